@@ -1,0 +1,1 @@
+"""The deconvolution models: arrays in, arrays out."""

@@ -1,0 +1,31 @@
+"""Arithmetic on shares that every model uses."""
+
+import numpy as np
+
+
+def unit(values: np.ndarray) -> np.ndarray:
+    """Scale the last axis to sum 1. Rows of zeros stay zero."""
+    totals = values.sum(-1, keepdims=True)
+    return values / np.where(totals > 0, totals, 1)
+
+
+def is_present(proportions: np.ndarray, min_proportion: float) -> np.ndarray:
+    """Mark the types that each spot reports: those above the cutoff, and its largest. A row of zeros has none."""
+    largest = (proportions == proportions.max(1, keepdims=True)) & (proportions > 0)
+    # Rescaling a row must not lift a type that sits on the cutoff, such as 1 cell of 20, over it.
+    return (proportions > min_proportion * (1 + 1e-6)) | largest
+
+
+def reference_profiles(summed: np.ndarray, pseudocount: float, blend: float) -> np.ndarray:
+    """Turn a reference's counts (types x genes) into profiles that sum to 1.
+
+    Each gene is shrunk toward its mean share by ``pseudocount`` counts, so a shallow type claims little, and every
+    type then gets ``blend`` times the mean profile. Genes without counts are the same in every type.
+    """
+    detected = summed.any(0)
+    if not detected.any():
+        return unit(np.ones(summed.shape))
+    base = unit(unit(summed).mean(0))
+    shrunk = unit(base * (summed + pseudocount) / (summed.sum(1, keepdims=True) * base + pseudocount))
+    shrunk[:, ~detected] = base[detected].min()
+    return unit(shrunk + blend * shrunk.mean(0))

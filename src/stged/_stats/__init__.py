@@ -1,0 +1,1 @@
+"""The downstream methods: arrays in, arrays out."""

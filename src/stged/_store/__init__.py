@@ -1,0 +1,21 @@
+"""The stored layout: the only code that knows slot names and the format version."""
+
+from .fit import Fit, NewFit, read_fit, write_fit
+from .proportions import read_proportions, write_proportions
+from .results import Result, read_result, results_of, write_results
+from .slots import FORMAT_VERSION, safe_keys
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Fit",
+    "NewFit",
+    "Result",
+    "read_fit",
+    "read_proportions",
+    "read_result",
+    "results_of",
+    "safe_keys",
+    "write_fit",
+    "write_proportions",
+    "write_results",
+]

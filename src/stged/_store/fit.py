@@ -1,0 +1,234 @@
+"""A deconvolution in an AnnData."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from anndata import AnnData
+
+from .._logging import listed
+from .._models.shares import is_present
+from .proportions import owned_proportion_slots, proportion_slots, read_proportions
+from .slots import header, read_record, replace, safe_keys, storable
+
+
+@dataclass(frozen=True)
+class NewFit:
+    """What a model hands over to be stored. Types are in the order of ``proportions``' columns."""
+
+    model: str
+    params: Mapping[str, Any]
+    convergence: Mapping[str, Any]
+    proportions: pd.DataFrame  # spots x types; zeros for a skipped spot
+    layers: list[Any]  # per type, spots x genes
+    signatures: np.ndarray  # types x genes
+    count_share: np.ndarray  # types x genes
+    stored_genes: np.ndarray  # per gene, whether the layers hold it
+    misfit: np.ndarray
+    spot_totals: np.ndarray
+    graph: sp.csr_matrix
+    reference: np.ndarray | None = None  # types x genes, the reference's summed counts
+    coordinates: np.ndarray | None = None  # only if the table itself has none
+    total_counts: np.ndarray | None = None  # spots x types; this and the next only from a model that splits counts
+    target_sums: np.ndarray | None = None  # per type, the total that its layer is normalized to
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A stored deconvolution, read under the user's names. Rows and genes follow any subsetting of ``adata``."""
+
+    adata: AnnData
+    key: str
+    record: Mapping[str, Any]
+
+    @property
+    def model(self) -> str:
+        """``"counts"`` or ``"least_squares"``."""
+        return str(self.record["model"])
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """The arguments of the fit. Those that were ``None`` are left out."""
+        return self.record["params"]
+
+    @cached_property
+    def cell_types(self) -> list[str]:
+        """Every type of the fit, also those that no spot reports."""
+        return [str(name) for name in self.record["cell_types"]]
+
+    def index(self, cell_type: object) -> int:
+        """Find a type's position, or list the valid names."""
+        if str(cell_type) not in self.cell_types:
+            raise KeyError(f"The fit has no cell type {cell_type!r}. Its types: {listed(self.cell_types, 40)}.")
+        return self.cell_types.index(str(cell_type))
+
+    def type_key(self, cell_type: object) -> str:
+        """Return a type's safe key."""
+        return str(self.record["keys"][self.index(cell_type)])
+
+    def layer_key(self, cell_type: object) -> str:
+        """Name a type's layer."""
+        return f"{self.key}_{self.type_key(cell_type)}"
+
+    @cached_property
+    def proportions(self) -> pd.DataFrame:
+        """Spots x types. Rows sum to 1, or to 0 for a skipped spot."""
+        return read_proportions(self.adata, f"{self.key}_proportions")[self.cell_types]
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """Spots x types: where each type is reported."""
+        return is_present(self.proportions.to_numpy(), self.params["min_proportion"])
+
+    def spots(self, cell_type: object) -> np.ndarray:
+        """Return the positions of the spots that hold a type."""
+        return np.flatnonzero(self.present[:, self.index(cell_type)])
+
+    @property
+    def has_counts(self) -> bool:
+        """Whether the model splits counts. The paper's model does not."""
+        return "target_sums" in self.record
+
+    @property
+    def total_counts(self) -> pd.DataFrame:
+        """Spots x types: each type's counts over all genes of the fit, zero where it is absent."""
+        self._require_counts()
+        return self._by_type("obsm", "total_counts")
+
+    def values(self, cell_type: object) -> sp.csr_matrix:
+        """Load a type's layer for the spots that hold it, as a new matrix."""
+        layer = self._slot("layers", self.type_key(cell_type))
+        if hasattr(layer, "to_memory"):
+            layer = layer.to_memory()
+        return sp.csr_matrix(layer)[self.spots(cell_type)]
+
+    def counts(self, cell_type: object) -> sp.csr_matrix:
+        """Turn a type's layer back into counts, for the spots that hold it."""
+        totals, k = self.total_counts.to_numpy(), self.index(cell_type)
+        counts = self.values(cell_type)
+        factors = (totals[self.spots(cell_type), k] / self.record["target_sums"][k]).astype(np.float32)
+        np.expm1(counts.data, out=counts.data)
+        counts.data *= np.repeat(factors, np.diff(counts.indptr))
+        return counts
+
+    @property
+    def signatures(self) -> pd.DataFrame:
+        """Genes x types: the mean profiles of the fit."""
+        return self._by_type("varm", "signatures")
+
+    @property
+    def count_share(self) -> pd.DataFrame:
+        """Genes x types: the share of a gene's counts that a type accounts for in the spots that hold it."""
+        return self._by_type("varm", "count_share")
+
+    @property
+    def reference(self) -> pd.DataFrame | None:
+        """Genes x types: the reference's summed counts, if the fit had one."""
+        return self._by_type("varm", "reference") if f"{self.key}_reference" in self.adata.varm else None
+
+    @property
+    def stored_genes(self) -> np.ndarray:
+        """Per gene, whether the layers hold it."""
+        return self._slot("var", "stored").to_numpy(bool)
+
+    @property
+    def misfit(self) -> pd.Series:
+        """Per spot, how badly the model fits."""
+        return self._slot("obs", "misfit")
+
+    @property
+    def spot_totals(self) -> pd.Series:
+        """Per spot, its counts over all genes of the fit."""
+        return self._slot("obs", "spot_counts")
+
+    @property
+    def unassigned(self) -> pd.Series:
+        """Per spot, the counts that no reported type took."""
+        self._require_counts()
+        return self._slot("obs", "unassigned")
+
+    @property
+    def graph(self) -> sp.csr_matrix:
+        """Spots x spots: the symmetric graph of the fit. No edge joins two slides."""
+        return sp.csr_matrix(self._slot("obsp", "connectivities"))
+
+    @property
+    def spatial_key(self) -> str | None:
+        """The ``obsm`` key of the coordinates. A fit on the user's own graph may have none."""
+        return self.params.get("spatial_key")
+
+    @property
+    def library_key(self) -> str | None:
+        """The ``obs`` column that names the slides, if the fit had one."""
+        return self.params.get("library_key")
+
+    @property
+    def slots(self) -> list[str]:
+        """The slots of the fit itself and of every result made from it."""
+        results = (result for tool in self.record["results"].values() for result in tool.values())
+        return [str(slot) for record in (self.record, *results) for slot in record["slots"]]
+
+    def _require_counts(self) -> None:
+        if not self.has_counts:
+            raise ValueError(f'This needs counts per type, and model="{self.model}" has none. Use model="counts".')
+
+    def _slot(self, attribute: str, name: str) -> Any:
+        holder, key = getattr(self.adata, attribute), f"{self.key}_{name}"
+        if key not in holder:
+            raise KeyError(f"adata.{attribute}[{key!r}] of the stored fit is gone. Run st.tl.deconvolve again.")
+        return holder[key]
+
+    def _by_type(self, attribute: str, name: str) -> pd.DataFrame:
+        return self._slot(attribute, name)[list(self.record["keys"])].set_axis(self.cell_types, axis=1)
+
+
+def read_fit(adata: AnnData, key: str) -> Fit:
+    """Open the fit that was stored under ``key``."""
+    record = read_record(adata, key)
+    if record is None or "model" not in record:
+        raise KeyError(f"adata.uns has no fit under {key!r}. Run st.tl.deconvolve first, or pass its key_added as key.")
+    return Fit(adata, key, record)
+
+
+def write_fit(adata: AnnData, key: str, fit: NewFit) -> None:
+    """Store a fit in place of the one under ``key`` and of all results made from that one."""
+    if safe_keys([key]) != [key]:
+        raise ValueError(f"key_added={key!r} cannot be saved. Use letters, digits and '_': {safe_keys([key])[0]!r}.")
+    keys = safe_keys(fit.proportions.columns)
+    slots = {f"layers/{key}_{name}": layer for name, layer in zip(keys, fit.layers, strict=True)}
+    slots |= proportion_slots(adata, f"{key}_proportions", fit.proportions, {})
+    for name, values in {
+        "signatures": fit.signatures,
+        "count_share": fit.count_share,
+        "reference": fit.reference,
+    }.items():
+        if values is not None:
+            slots[f"varm/{key}_{name}"] = pd.DataFrame(values.T, index=adata.var_names, columns=keys, dtype=np.float32)
+    slots[f"var/{key}_stored"] = fit.stored_genes
+    slots[f"obs/{key}_misfit"] = fit.misfit
+    slots[f"obs/{key}_spot_counts"] = fit.spot_totals
+    slots[f"obsp/{key}_connectivities"] = fit.graph
+    params = dict(fit.params)
+    if fit.coordinates is not None:
+        params["spatial_key"] = f"{key}_spatial"
+        slots[f"obsm/{key}_spatial"] = fit.coordinates
+    if fit.total_counts is not None:
+        slots[f"obsm/{key}_total_counts"] = pd.DataFrame(fit.total_counts, index=adata.obs_names, columns=keys)
+        slots[f"obs/{key}_unassigned"] = np.maximum(fit.spot_totals - fit.total_counts.sum(1), 0)
+    record = {
+        "model": fit.model,
+        "params": params,
+        "convergence": fit.convergence,
+        "cell_types": fit.proportions.columns,
+        "keys": keys,
+        "target_sums": fit.target_sums,
+        "slots": [*slots, f"uns/{key}"],
+        "results": {},
+    }
+    old = read_fit(adata, key).slots if "model" in (read_record(adata, key) or {}) else []
+    old += owned_proportion_slots(adata, f"{key}_proportions")
+    replace(adata, old, slots | {f"uns/{key}": header() | storable(record)})

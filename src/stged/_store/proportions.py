@@ -1,0 +1,52 @@
+"""Tables of proportions: safe column names in ``obsm[key]``, the real ones in ``uns[key]``."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from .._logging import listed
+from .slots import header, read_record, replace, safe_keys, storable
+
+
+def proportion_slots(adata: AnnData, key: str, table: pd.DataFrame, details: Mapping[str, Any]) -> dict[str, Any]:
+    """Lay out a table that has a row per spot and real names for columns."""
+    keys = safe_keys(table.columns)
+    return {
+        f"obsm/{key}": pd.DataFrame(table.to_numpy(), index=adata.obs_names, columns=keys),
+        f"uns/{key}": header() | storable({"cell_types": table.columns, "keys": keys, **details}),
+    }
+
+
+def owned_proportion_slots(adata: AnnData, key: str) -> list[str]:
+    """Name the slots under ``key`` if they hold proportions that this package wrote."""
+    record = read_record(adata, key)
+    return [f"obsm/{key}", f"uns/{key}"] if record is not None and "model" not in record else []
+
+
+def write_proportions(adata: AnnData, key: str, table: pd.DataFrame, details: Mapping[str, Any]) -> None:
+    """Store proportions (a row per spot, zeros for a skipped one) with the ``details`` of how they were made."""
+    if safe_keys([key]) != [key]:
+        raise ValueError(f"key_added={key!r} cannot be saved. Use letters, digits and '_': {safe_keys([key])[0]!r}.")
+    fit_key = key.removesuffix("_proportions")
+    if fit_key != key and read_record(adata, fit_key) is not None and key in adata.obsm:
+        used = read_proportions(adata, key)
+        if used.columns.equals(table.columns) and np.allclose(used, table, atol=1e-6):
+            return
+        raise ValueError(
+            f"obsm[{key!r}] holds the proportions that the stored fit used, and the new ones differ. "
+            "Store them under another key_added, then pass that key to st.tl.deconvolve as proportions."
+        )
+    replace(adata, owned_proportion_slots(adata, key), proportion_slots(adata, key, table, details))
+
+
+def read_proportions(adata: AnnData, key: str) -> Any:
+    """Return ``obsm[key]``; a table that this package stored comes under its real names."""
+    if key not in adata.obsm:
+        raise KeyError(f"adata.obsm has no {key!r}. It has: {listed(adata.obsm)}.")
+    table, record = adata.obsm[key], read_record(adata, key)
+    if record is None or not isinstance(table, pd.DataFrame):
+        return table
+    return table.rename(columns=dict(zip(record["keys"], record["cell_types"], strict=True)))

@@ -1,0 +1,90 @@
+"""Results of the downstream tools, stored with the fit that they came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .fit import Fit
+from .slots import replace, storable, storable_frame, text_array
+
+_WHOLE_FIT = "_all"  # no type's key starts with an underscore
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one run of a tool found, for one type or for the whole fit.
+
+    Names of parameters, tables and columns are the tool's own. The user's names appear only as values.
+    """
+
+    params: Mapping[str, Any] = field(default_factory=dict)  # scalars, and lists of numbers or strings
+    tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)  # the index is not kept
+    obs: pd.DataFrame = field(default_factory=pd.DataFrame)  # a row per spot that holds the type
+    obsm: Mapping[str, np.ndarray] = field(default_factory=dict)  # floats, the same rows
+
+
+def write_results(fit: Fit, tool: str, results: Mapping[str | None, Result]) -> None:
+    """Store a tool's results by type, or under ``None`` for the whole fit, each in place of the one before."""
+    adata = fit.adata
+    record = dict(adata.uns[fit.key])  # a subset shares its parent's nested dicts, so none is changed in place
+    entries = dict(record["results"].get(tool, {}))
+    old, new = [f"uns/{fit.key}"], {}
+    for cell_type, result in results.items():
+        scope = _scope(fit, cell_type)
+        slots = _spot_slots(fit, cell_type, result) if cell_type is not None else {}
+        old += list(entries[scope]["slots"]) if scope in entries else []
+        new |= slots
+        entries[scope] = storable({"params": result.params, "tables": result.tables, "slots": text_array(slots)})
+    record["results"] = {**record["results"], tool: entries}
+    replace(adata, old, new | {f"uns/{fit.key}": record})
+
+
+def _spot_slots(fit: Fit, cell_type: str, result: Result) -> dict[str, Any]:
+    """Spread a type's rows over all spots, missing where it is absent."""
+    spots, n_obs, suffix = fit.spots(cell_type), fit.adata.n_obs, fit.type_key(cell_type)
+    slots = {}
+    for name, column in storable_frame(result.obs).items():
+        slots[f"obs/{fit.key}_{name}_{suffix}"] = column.set_axis(spots).reindex(range(n_obs)).array
+    for name, values in result.obsm.items():
+        spread = np.full((n_obs, values.shape[1]), np.nan, np.float32)
+        spread[spots] = values
+        slots[f"obsm/{fit.key}_{name}_{suffix}"] = spread
+    return slots
+
+
+def read_result(fit: Fit, tool: str, cell_type: object = None) -> Result:
+    """Load a tool's result, or say which call makes it. Tables are copies, with text as plain strings."""
+    entry = fit.adata.uns[fit.key]["results"].get(tool, {}).get(_scope(fit, cell_type))
+    if entry is None:
+        subject, argument = ("", "") if cell_type is None else (f" for {cell_type!r}", f", {cell_type!r}")
+        raise KeyError(f"No result of {tool} is stored{subject}. Run st.tl.{tool}(data{argument}) first.")
+    tables = {name: _plain(table) for name, table in entry["tables"].items()}
+    if cell_type is None:
+        return Result(entry["params"], tables)
+    spots, obs, obsm = fit.spots(cell_type), {}, {}
+    for slot in entry["slots"]:
+        attribute, key = slot.split("/")
+        name = key.removeprefix(f"{fit.key}_").removesuffix(f"_{fit.type_key(cell_type)}")
+        if attribute == "obs" and key in fit.adata.obs:
+            obs[name] = fit.adata.obs[key].array[spots]
+        elif attribute == "obsm" and key in fit.adata.obsm:
+            obsm[name] = np.asarray(fit.adata.obsm[key])[spots]
+    return Result(entry["params"], tables, pd.DataFrame(obs, index=fit.adata.obs_names[spots]), obsm)
+
+
+def results_of(fit: Fit, cell_type: object) -> list[str]:
+    """Name the tools that have a result for a type, or for the whole fit with ``None``."""
+    scope = _scope(fit, cell_type)
+    return [tool for tool, entries in fit.adata.uns[fit.key]["results"].items() if scope in entries]
+
+
+def _scope(fit: Fit, cell_type: object) -> str:
+    return _WHOLE_FIT if cell_type is None else fit.type_key(cell_type)
+
+
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
+    text = [name for name, dtype in table.dtypes.items() if dtype == "category"]
+    return table.astype(dict.fromkeys(text, object)).reset_index(drop=True)

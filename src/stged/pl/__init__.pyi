@@ -1,0 +1,12 @@
+from ._communication import communication as communication
+from ._enrichment import enrichment as enrichment
+from ._expression import expression as expression
+from ._fates import fates as fates
+from ._gene_programs import gene_programs as gene_programs
+from ._ligand_targets import ligand_targets as ligand_targets
+from ._microenvironment_genes import microenvironment_genes as microenvironment_genes
+from ._proportions import proportions as proportions
+from ._pseudotime import pseudotime as pseudotime
+from ._region_enrichment import region_enrichment as region_enrichment
+from ._subpopulations import subpopulations as subpopulations
+from ._summary import summary as summary

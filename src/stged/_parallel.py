@@ -5,7 +5,7 @@ results are combined in order, so no result depends on the number of threads, an
 """
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from numbers import Integral
 from typing import Any, TypeVar
@@ -38,15 +38,22 @@ def pieces(length: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def thread_map(
+def thread_imap(
     function: Callable[[T], R], items: Iterable[T], n_jobs: int | None, description: str | None = None
-) -> list[R]:
-    """Apply a function on threads and return its results in order. With a description, long work shows a bar."""
+) -> Iterator[R]:
+    """Apply a function on threads and yield its results in order. With a description, long work shows a bar."""
     items = list(items)
     threads = min(thread_count(n_jobs), len(items))
     pool = ThreadPoolExecutor(max(threads, 1))
     try:
         results = pool.map(function, items) if threads > 1 else map(function, items)
-        return list(progress(results, description, len(items)) if description else results)
+        yield from progress(results, description, len(items)) if description else results
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def thread_map(
+    function: Callable[[T], R], items: Iterable[T], n_jobs: int | None, description: str | None = None
+) -> list[R]:
+    """Collect the results of :func:`thread_imap`."""
+    return list(thread_imap(function, items, n_jobs, description))

@@ -52,14 +52,15 @@ def fit_least_squares(
     used, n_types = shares.any(1), shares.shape[1]
     graph = _between(graph, used)
     spots = Expression(counts, used, n_jobs)
-    kept, signatures = spots.common_genes, np.zeros((n_types, counts.shape[1]))
-    if reference is not None:
-        kept, signatures = _reference_signatures(reference, kept, min_counts, n_jobs)
+    kept = spots.common_genes if reference is None else spots.common_genes & reference.measured
     if not kept.any():
         raise ValueError(
-            'model="least_squares" needs genes that are detected in 1% of the spots and of the reference\'s cells, '
-            'and found none. Check the gene names, or use model="counts".'
+            'model="least_squares" fits the genes that 1% of the spots hold and that the reference, if any, measures, '
+            'and there is none. Use model="counts".'
         )
+    signatures = np.zeros((n_types, len(kept)))
+    if reference is not None:
+        signatures = _reference_signatures(reference, kept, min_counts, n_jobs)
     spots.rescale(kept)
     cross, squares = spots.moments(shares)
     gram = shares.T @ shares
@@ -111,13 +112,10 @@ def _between(graph: sp.csr_matrix, used: np.ndarray) -> sp.csr_matrix:
     return sp.csr_matrix((edges.data[keep].astype(float), (edges.row[keep], edges.col[keep])), graph.shape)
 
 
-def _reference_signatures(
-    reference: Reference, kept: np.ndarray, min_counts: float, n_jobs: int | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Narrow the kept genes to those that the reference detects, and average it by type on the paper's scale."""
+def _reference_signatures(reference: Reference, kept: np.ndarray, min_counts: float, n_jobs: int | None) -> np.ndarray:
+    """Average the reference by type on the paper's scale."""
     if reference.cells is None or reference.labels is None or reference.cell_totals is None:
-        kept = kept & reference.summed.any(0)
-        return kept, np.log1p(1e6 * unit(reference.summed * kept))
+        return np.log1p(1e6 * unit(reference.summed * kept))
     used = (reference.cell_totals >= min_counts) & (reference.cell_totals > 0)
     if not used.any():
         raise ValueError(
@@ -125,10 +123,9 @@ def _reference_signatures(
             f"{reference.cell_totals.max(initial=0):g} counts. Lower min_counts."
         )
     cells = Expression(reference.cells, used, n_jobs)
-    kept = kept & cells.common_genes
     cells.rescale(kept)
     members = (np.arange(len(reference.summed))[:, None] == reference.labels) & used
-    return kept, cells.moments(unit(members.astype(float)).T)[0]
+    return cells.moments(unit(members.astype(float)).T)[0]
 
 
 def _estimate_missing(signatures: np.ndarray, gram: np.ndarray, cross: np.ndarray) -> None:

@@ -66,12 +66,15 @@ class Layers:
         del source.values  # makes room for the indices
 
         def layer(k: int) -> sp.csr_matrix:
-            _, holders, _, values = self._types[k]
-            indices, indptr = np.empty(len(values), np.int32), np.zeros(len(source.indptr), np.int64)
-            _compact(source.indices, source.indptr, self._spots[holders], self._stored, values, indices, indptr[1:])
-            indptr = indptr.cumsum()
-            shape = len(indptr) - 1, source.n_genes
-            return sp.csr_matrix((values[: indptr[-1]], indices[: indptr[-1]], indptr), shape)
+            _, holders, starts, values = self._types[k]
+            rows, indptr = self._spots[holders], np.zeros(len(source.indptr), np.int64)
+            indptr[rows + 1] = np.diff(starts)
+            columns = np.empty(len(values) + 1, np.int32)
+            _write_columns(source.indices, source.indptr, rows, self._stored, columns)
+            matrix = sp.csr_matrix((values, columns[:-1], indptr.cumsum()), (len(indptr) - 1, source.n_genes))
+            if values.min(initial=1) == 0:
+                matrix.eliminate_zeros()
+            return matrix
 
         return thread_map(layer, range(len(self._types)), source.n_jobs)
 
@@ -138,24 +141,13 @@ def _write(
 
 
 @kernel
-def _compact(
-    indices: np.ndarray,
-    indptr: np.ndarray,
-    rows: np.ndarray,
-    stored: np.ndarray,
-    values: np.ndarray,
-    columns: np.ndarray,
-    lengths: np.ndarray,
+def _write_columns(
+    indices: np.ndarray, indptr: np.ndarray, rows: np.ndarray, stored: np.ndarray, columns: np.ndarray
 ) -> None:
-    """Move a layer's positive values to the front, and write their columns and the length of each row."""
-    source = target = _u(0)
+    """List the stored genes of each of the ``rows`` in ``columns``, which has one entry to spare."""
+    target = _u(0)
     for j in rows:
-        start = target
         for p in range(_u(indptr[j]), _u(indptr[j + 1])):
-            i = indices[p]
-            if stored[_u(i)]:
-                value = values[source]
-                values[target], columns[target] = value, i
-                source += _u(1)
-                target += _u(value > 0)
-        lengths[j] = target - start
+            gene = indices[p]
+            columns[target] = gene
+            target += _u(stored[_u(gene)])

@@ -20,7 +20,7 @@ from ..._parallel import kernel
 from .lanes import WIDTH, load, maximum, spread, store, total, where_positive
 
 MAX_SWEEPS = 2000
-_TOLERANCE = 2e-3  # of the error that is left, in log counts per million
+_TOLERANCE = 8e-3  # roughly the largest error that is left, in log counts per million
 _SMALLEST_DIAGONAL = 1e-4  # makes a spot's step unique where both weights are zero
 
 
@@ -70,7 +70,7 @@ def build_problem(
         edges.indices.astype(np.uint32),
         edges.data,
         reference_weights.astype(np.float32),
-        float(_TOLERANCE * (2 - factor) ** 2),
+        float(_TOLERANCE * min(2 - factor, 0.4)),
     )
 
 

@@ -36,6 +36,11 @@ class Rows:
         _fill(*self.arrays, columns, genes.min(), genes.max() + 1, out)
         return out
 
+    def lengths(self, genes: np.ndarray) -> np.ndarray:
+        """Count each row's entries among the genes of a mask."""
+        _, indices, starts, ends = self.arrays
+        return ends - starts if genes.all() else _count_marked(indices, starts, ends, genes)
+
     def gene_totals(self) -> np.ndarray:
         """Sum each gene over the rows."""
         totals = np.zeros(self.matrix.shape[1])
@@ -99,3 +104,14 @@ def _add_by_spot(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, totals:
         for p in range(len(values)):
             total += values[p]
         totals[j] = total
+
+
+@kernel
+def _count_marked(genes: np.ndarray, starts: np.ndarray, ends: np.ndarray, marked: np.ndarray) -> np.ndarray:
+    lengths = np.empty(len(starts), np.int64)
+    for j in range(len(starts)):
+        length = 0
+        for p in range(np.uint64(starts[j]), np.uint64(ends[j])):
+            length += marked[np.uint32(genes[p])]
+        lengths[j] = length
+    return lengths

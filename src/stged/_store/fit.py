@@ -66,6 +66,15 @@ class Fit:
             raise KeyError(f"The fit has no cell type {cell_type!r}. Its types: {listed(self.cell_types, 40)}.")
         return self.cell_types.index(str(cell_type))
 
+    def select(self, cell_types: Any) -> list[str]:
+        """Resolve one type, several, or ``None`` for all, to the fit's names."""
+        if cell_types is None:
+            return self.cell_types
+        names = list(cell_types) if pd.api.types.is_list_like(cell_types) else [cell_types]
+        if not names:
+            raise ValueError(f"The list of cell types is empty. The fit's types: {listed(self.cell_types, 40)}.")
+        return list(dict.fromkeys(self.cell_types[self.index(name)] for name in names))
+
     def type_key(self, cell_type: object) -> str:
         """Return a type's safe key."""
         return str(self.record["keys"][self.index(cell_type)])
@@ -171,6 +180,11 @@ class Fit:
         """The slots of the fit itself and of every result made from it."""
         results = (result for tool in self.record["results"].values() for result in tool.values())
         return [str(slot) for record in (self.record, *results) for slot in record["slots"]]
+
+    def own_columns(self, attribute: str) -> list[str]:
+        """Name the columns of ``obs`` or ``var`` that are the user's, not this fit's."""
+        slots = set(self.slots)
+        return [column for column in getattr(self.adata, attribute) if f"{attribute}/{column}" not in slots]
 
     def _require_counts(self) -> None:
         if not self.has_counts:

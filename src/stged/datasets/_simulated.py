@@ -1,19 +1,20 @@
 """A simulated tumor section with known truth."""
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 from scipy.special import expit
 
+from .._inputs.options import check_integer
 from .._models.shares import unit
+from ..evaluate._bin_cells import spots_and_truth
 from ._simulated_genes import CELL_TYPES, FIBROBLASTS, MACROPHAGES, T_CELLS, TUMOR, draw_genes
 
 _CELL_SIZES = np.array([1.8, 1.1, 1.2, 0.7, 0.7, 0.9])
 _COUNTS_PER_GENE = 0.8  # in a cell of size 1
 _CELL_SHAPE = 3  # of the gamma noise on one cell's rate of one gene
+_MOST_VALUES = 50_000_000  # spots x genes of one slide
 _REFERENCE_CELLS = 100  # per type
 _PROGRAMS = ["interferon", "hypoxia", "lipid"]
 _CLONES = ["clone A", "clone B", "clone C"]
@@ -57,7 +58,7 @@ def simulated(
     n_spots
         Spots per slide, 50 or more. The layout stays the same and is sampled more finely.
     n_genes
-        Genes, 320 or more. Those past the named ones are shared by all types.
+        Genes, 320 or more. Those past the named ones are shared by all types. Spots x genes is limited to 50 million.
     n_slides
         Slides. They have the same coordinates and regions, their own cells and programs' patches, and, if there are
         several, their own technical factor per gene. ``"control"`` and ``"treated"`` slides alternate.
@@ -92,9 +93,10 @@ def simulated(
     >>> st.tl.deconvolve(spots, reference, cell_type_key="cell_type", proportions="proportions")
     >>> st.pl.expression(spots, "ACTA2", cell_types=["Fibroblasts"])
     """
-    for name, value, least in [("n_spots", n_spots, 50), ("n_genes", n_genes, 320), ("n_slides", n_slides, 1)]:
-        if not isinstance(value, Integral) or value < least:
-            raise ValueError(f"{name} must be a whole number of {least} or more, not {value!r}.")
+    n_spots, n_genes = check_integer("n_spots", n_spots, 50), check_integer("n_genes", n_genes, 320)
+    n_slides = check_integer("n_slides", n_slides, 1)
+    if n_spots * n_genes > _MOST_VALUES:
+        raise ValueError(f"n_spots x n_genes is {n_spots * n_genes:,}, and the limit is {_MOST_VALUES:,}. Lower one.")
     gene_rng, reference_rng, *slide_rngs = np.random.default_rng(random_state).spawn(2 + n_slides)
     var, profiles = draw_genes(n_genes, gene_rng)
     rates = profiles * _CELL_SIZES[:, None] * _COUNTS_PER_GENE * n_genes
@@ -115,24 +117,10 @@ def simulated(
     obs = pd.concat(tables).set_axis([f"spot{j + 1}" for j in range(n_spots * n_slides)])
     if n_slides > 1:
         obs = obs.astype({name: pd.CategoricalDtype(obs[name].unique()) for name in ("library_id", "condition")})
-    n_cells, rows = np.vstack(cells), sp.vstack(counts, format="csr")
-    spot, cell_type = np.nonzero(n_cells)
-    to_spots = sp.csr_matrix((np.ones(len(spot), np.float32), (spot, np.arange(len(spot)))))
-    spots = AnnData((to_spots @ rows).sorted_indices(), obs=obs, var=var)
-    spots.obsm["spatial"] = np.tile(coordinates, (n_slides, 1))
-    spots.obsm["proportions"] = pd.DataFrame(unit(n_cells), index=obs.index, columns=CELL_TYPES)
+    rows, places = sp.vstack(counts, format="csr"), np.tile(coordinates, (n_slides, 1))
+    spots, truth = spots_and_truth(rows, np.vstack(cells), pd.Index(CELL_TYPES), obs, var, places)
     reference = _draw_reference(var, rates, reference_rng)
-    if not return_truth:
-        return spots, reference
-    labels = pd.DataFrame(
-        {
-            "spot": pd.Categorical.from_codes(spot, obs.index),
-            "cell_type": pd.Categorical.from_codes(cell_type, CELL_TYPES),
-            "n_cells": n_cells[spot, cell_type],
-        },
-        index=np.arange(len(spot)).astype(str),
-    )
-    return spots, reference, AnnData(rows, obs=labels, var=var[[]])
+    return (spots, reference, truth) if return_truth else (spots, reference)
 
 
 def _hexagonal_grid(n_spots: int) -> np.ndarray:

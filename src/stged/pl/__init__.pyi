@@ -10,3 +10,4 @@ from ._pseudotime import pseudotime as pseudotime
 from ._region_enrichment import region_enrichment as region_enrichment
 from ._subpopulations import subpopulations as subpopulations
 from ._summary import summary as summary
+from ._comparison import comparison as comparison

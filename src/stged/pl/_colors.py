@@ -22,7 +22,13 @@ def type_colors(adata: AnnData, cell_types: Iterable[str], palette: Mapping[str,
     place among the sorted names. ``adata.uns["stged_colors"]`` overrides the defaults, and ``palette`` both.
     """
     names = list(cell_types)
-    colors = category_colors(sorted(names))
+    defaults = category_colors(sorted(names))
+    return user_colors(adata, {name: defaults[name] for name in names}, palette)
+
+
+def user_colors(adata: AnnData, defaults: Mapping[str, str], palette: Mapping[str, Any] | None) -> dict[str, str]:
+    """Replace default colors by those that the user set."""
+    names, colors = list(defaults), dict(defaults)
     for source, chosen in [(f"uns[{USER_COLORS!r}]", adata.uns.get(USER_COLORS)), ("palette", palette)]:
         if chosen is None:
             continue
@@ -35,7 +41,7 @@ def type_colors(adata: AnnData, cell_types: Iterable[str], palette: Mapping[str,
             if not is_color_like(color):
                 raise ValueError(f"{source} gives {name!r} the value {color!r}, which is no matplotlib color.")
             colors[name] = to_hex(color)
-    return {name: colors[name] for name in names}
+    return colors
 
 
 def category_colors(categories: Iterable[object]) -> dict[str, str]:

@@ -1,7 +1,7 @@
 """Panels, legends, color bars and labels, as every plot makes them."""
 
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import matplotlib.pyplot as plt
@@ -9,6 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.lines import Line2D
+from pandas.api.types import is_list_like
+
+from .._inputs.names import as_names
+from .._inputs.options import check_integer
 
 AxesLike: TypeAlias = Axes | Sequence[Axes] | np.ndarray | None
 
@@ -21,10 +25,9 @@ def literal(text: object, width: int | None = None) -> str:
     return (textwrap.fill(str(text), width) if width else str(text)).replace("$", r"\$")
 
 
-def as_names(value: Any) -> list[str]:
+def name_list(value: Any) -> list[str]:
     """Read an argument that is one name or several. Repeats are dropped."""
-    several = isinstance(value, Iterable) and not isinstance(value, str)
-    return list(dict.fromkeys(map(str, value if several else [value])))
+    return list(dict.fromkeys(as_names(value if is_list_like(value) else [value])))
 
 
 def panel_grid(
@@ -43,9 +46,7 @@ def panel_grid(
             f"This plot would have {n_panels} panels, and 1 to {_MOST_PANELS} can be drawn. "
             "Choose which genes, cell types or slides (library_id) to show."
         )
-    if not isinstance(ncols, int | np.integer) or ncols < 1:
-        raise ValueError(f"ncols must be a whole number of 1 or more, not {ncols!r}.")
-    ncols = min(ncols, n_panels)
+    ncols = min(check_integer("ncols", ncols, 1), n_panels)
     nrows = -(-n_panels // ncols)
     figure = plt.figure(figsize=(ncols * size[0], nrows * size[1]), layout="constrained")
     grid = figure.add_gridspec(nrows, ncols)

@@ -19,11 +19,11 @@ class Image:
     affine: np.ndarray
 
 
-def visium_image(adata: AnnData, library: str | None, name: str | None) -> Image | None:
+def visium_image(adata: AnnData, library: str, only_slide: bool, name: str | None) -> Image | None:
     """Find a slide's image in ``uns["spatial"]``, where scanpy and squidpy put it. Its frame is ``obsm["spatial"]``."""
     libraries = adata.uns.get("spatial", {})
     entries = {key: entry for key, entry in libraries.items() if isinstance(entry, dict)}
-    entry = next(iter(entries.values())) if library is None and len(entries) == 1 else entries.get(library, {})
+    entry = next(iter(entries.values())) if only_slide and len(entries) == 1 else entries.get(library, {})
     images, factors = entry.get("images", {}), entry.get("scalefactors", {})
     usable = sorted(key for key in images if f"tissue_{key}_scalef" in factors)  # "hires" comes before "lowres"
     name = _chosen(name, usable)

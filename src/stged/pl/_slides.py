@@ -8,10 +8,12 @@ from anndata import AnnData
 from scipy.spatial import KDTree
 
 from .._inputs.coordinates import read_coordinates, read_libraries
+from .._inputs.names import as_names
+from .._inputs.options import check_number
 from .._inputs.table import Data
-from .._logging import listed
+from .._logging import listed, warn
 from .._store import Fit
-from ._figure import as_names
+from ._figure import name_list
 from ._images import Image, spatialdata_image, visium_image
 
 _MOST_PIXELS = 1000  # along one side, for a slide that is drawn as an image
@@ -94,30 +96,37 @@ def read_slides(
     spot_size
         A factor on the spots' diameter, which by default follows their spacing.
     """
-    if not 0 < spot_size < np.inf:
-        raise ValueError(f"spot_size is a factor on the spots' diameter and must be above 0, not {spot_size!r}.")
+    check_number("spot_size", spot_size, 0, above=True)
     if adata.n_obs == 0:
         raise ValueError("There is nothing to draw: the data has no spots.")
-    coordinates = read_coordinates(data, adata, spatial_key)[:, :2]
+    coordinates = read_coordinates(data, adata, spatial_key)
     slides, wanted = [], image if isinstance(image, str) else None
     for name, rows in slide_rows(adata, library_key, library_id).items():
-        xy, background = coordinates[rows], None
+        title = name if len(rows) < adata.n_obs else None
+        rows = rows[~np.isnan(coordinates[rows, 0])]
+        if not len(rows):
+            raise ValueError(f"No spot of {name!r} has coordinates. Choose other slides with library_id.")
+        xy, background = coordinates[rows, :2], None
         if image and data is not adata and data.images:
             background, xy = spatialdata_image(data, adata, rows, wanted) or (None, xy)
         elif image and spatial_key == "spatial":
-            background = visium_image(adata, name if library_key else None, wanted)
+            background = visium_image(adata, name, title is None, wanted)
         diameter = spot_size * _spacing(xy) * (1 if background is None else 0.8)
-        slides.append(Slide(name if len(rows) < adata.n_obs else None, rows, xy, diameter, background))
+        slides.append(Slide(title, rows, xy, diameter, background))
     return slides
 
 
 def slide_rows(adata: AnnData, library_key: str | None, library_id: object) -> dict[str, np.ndarray]:
     """Return the positions of the spots of each slide in ``library_id``, by default of all."""
-    libraries = read_libraries(adata, library_key).remove_unused_categories()
-    names = [str(name) for name in libraries.categories]
-    chosen = names if library_id is None else as_names(library_id)
+    libraries = read_libraries(adata, library_key)
+    names = as_names(libraries.categories)
+    chosen = names if library_id is None else name_list(library_id)
     if not chosen or not set(chosen) <= set(names):
-        known = f"The slides: {listed(names, 20)}." if library_key else "Name the obs column of slides in library_key."
+        known = (
+            f"The slides: {listed(names, 20)}."
+            if library_key or len(names) > 1
+            else "Name the obs column of slides in library_key."
+        )
         raise KeyError(f"library_id={library_id!r} names no slide. {known}")
     return {name: np.flatnonzero(libraries.codes == names.index(name)) for name in chosen}
 
@@ -125,6 +134,10 @@ def slide_rows(adata: AnnData, library_key: str | None, library_id: object) -> d
 def _spacing(xy: np.ndarray) -> float:
     """Measure the usual distance to the nearest other position. Scattered points get enough to be seen."""
     distinct = np.unique(xy[:, 0] + 1j * xy[:, 1])
+    if len(distinct) < 0.75 * len(xy):
+        warn(
+            "Many spots lie on top of each other. If they are of several slides, name their obs column in library_key."
+        )
     if len(distinct) < 2:
         return 1.0
     points = np.column_stack([distinct.real, distinct.imag])

@@ -94,13 +94,15 @@ def draw_tissue(
     return returned(axes)
 
 
-def tissue_grid(slides: Sequence[Slide], n_panels: int, ax: AxesLike, ncols: int | None) -> tuple[list[Axes], int]:
+def tissue_grid(
+    slides: Sequence[Slide], n_panels: int, ax: AxesLike, ncols: int | None, side: float | None = None
+) -> tuple[list[Axes], int]:
     """Return axes in the shape of the slides, one per panel and slide, and how many make a row."""
     n_axes = n_panels * len(slides)
     if ncols is None:
         ncols = len(slides) if n_panels > 1 and 2 < len(slides) <= 6 else 4 + (n_axes > 16 and len(slides) == 1)
     width, height = np.max([high - low for low, high in (slide.corners for slide in slides)], axis=0)
-    side, shape = 4.2 if n_axes == 1 else 2.8, np.sqrt(np.clip(width / height, 0.5, 2))
+    side, shape = side or (4.2 if n_axes == 1 else 2.8), np.sqrt(np.clip(width / height, 0.5, 2))
     return panel_grid(n_axes, ax, ncols=ncols, size=(side * shape + 0.6, side / shape + 0.4)), min(ncols, n_axes)
 
 

@@ -1,11 +1,15 @@
 """Rows of a count matrix, read in place by kernels."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 
 from .._parallel import kernel
+
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,20 @@ class Rows:
         data, _, starts, ends = self.arrays
         _add_by_spot(data, starts, ends, totals)
         return totals
+
+
+class Source(Protocol):
+    """Counts in memory or on disk, and the way to work on them."""
+
+    @property
+    def n_jobs(self) -> int | None:
+        """The threads that one task may use."""
+
+    def read(self, spots: np.ndarray) -> Rows:
+        """Return the counts of the spots at some sorted positions."""
+
+    def run(self, function: Callable[..., R], tasks: Sequence[tuple[Any, ...]], description: str) -> Iterator[R]:
+        """Yield ``function(source, *task)`` for each task, in order. It may run in another process."""
 
 
 @kernel

@@ -1,15 +1,18 @@
 """The stored layout: the only code that knows slot names and the format version."""
 
-from .fit import Fit, NewFit, read_fit, write_fit
+from .fit import Fit, NewFit, fit_slots, layer_keys, read_fit, write_fit
 from .proportions import read_proportions, write_proportions
 from .results import Result, read_result, results_of, write_results
-from .slots import FORMAT_VERSION, safe_keys
+from .slots import FORMAT_VERSION, check_key, safe_keys
 
 __all__ = [
     "FORMAT_VERSION",
     "Fit",
     "NewFit",
     "Result",
+    "check_key",
+    "fit_slots",
+    "layer_keys",
     "read_fit",
     "read_proportions",
     "read_result",

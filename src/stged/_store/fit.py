@@ -1,6 +1,6 @@
 """A deconvolution in an AnnData."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ from anndata import AnnData
 
 from .._logging import listed
 from .._models.shares import is_present
-from .proportions import owned_proportion_slots, proportion_slots, read_proportions
+from .proportions import holds_proportions, owned_proportion_slots, proportion_slots, read_proportions
 from .slots import header, read_record, replace, safe_keys, storable
 
 
@@ -24,7 +24,7 @@ class NewFit:
     params: Mapping[str, Any]
     convergence: Mapping[str, Any]
     proportions: pd.DataFrame  # spots x types; zeros for a skipped spot
-    layers: list[Any]  # per type, spots x genes
+    layers: list[Any]  # per type, spots x genes, in memory or on disk
     signatures: np.ndarray  # types x genes
     count_share: np.ndarray  # types x genes
     stored_genes: np.ndarray  # per gene, whether the layers hold it
@@ -210,11 +210,11 @@ def read_fit(adata: AnnData, key: str) -> Fit:
 
 def write_fit(adata: AnnData, key: str, fit: NewFit) -> None:
     """Store a fit in place of the one under ``key`` and of all results made from that one."""
-    if safe_keys([key]) != [key]:
-        raise ValueError(f"key_added={key!r} cannot be saved. Use letters, digits and '_': {safe_keys([key])[0]!r}.")
     keys = safe_keys(fit.proportions.columns)
-    slots = {f"layers/{key}_{name}": layer for name, layer in zip(keys, fit.layers, strict=True)}
+    slots = {f"layers/{name}": layer for name, layer in zip(layer_keys(key, fit.proportions), fit.layers, strict=True)}
     slots |= proportion_slots(adata, f"{key}_proportions", fit.proportions, {})
+    if holds_proportions(adata, f"{key}_proportions", fit.proportions):  # keep the record of how they were made
+        slots[f"uns/{key}_proportions"] = adata.uns[f"{key}_proportions"]
     for name, values in {
         "signatures": fit.signatures,
         "count_share": fit.count_share,
@@ -243,6 +243,15 @@ def write_fit(adata: AnnData, key: str, fit: NewFit) -> None:
         "slots": [*slots, f"uns/{key}"],
         "results": {},
     }
+    replace(adata, fit_slots(adata, key), slots | {f"uns/{key}": header() | storable(record)})
+
+
+def fit_slots(adata: AnnData, key: str) -> list[str]:
+    """Name the slots that a new fit under ``key`` replaces."""
     old = read_fit(adata, key).slots if "model" in (read_record(adata, key) or {}) else []
-    old += owned_proportion_slots(adata, f"{key}_proportions")
-    replace(adata, old, slots | {f"uns/{key}": header() | storable(record)})
+    return old + owned_proportion_slots(adata, f"{key}_proportions")
+
+
+def layer_keys(key: str, cell_types: Iterable[str]) -> list[str]:
+    """Name the layers of a fit."""
+    return [f"{key}_{name}" for name in safe_keys(cell_types)]

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._logging import listed
-from .slots import header, read_record, replace, safe_keys, storable
+from .slots import check_key, header, read_record, replace, safe_keys, storable
 
 
 def proportion_slots(adata: AnnData, key: str, table: pd.DataFrame, details: Mapping[str, Any]) -> dict[str, Any]:
@@ -26,14 +26,20 @@ def owned_proportion_slots(adata: AnnData, key: str) -> list[str]:
     return [f"obsm/{key}", f"uns/{key}"] if record is not None and "model" not in record else []
 
 
+def holds_proportions(adata: AnnData, key: str, table: pd.DataFrame) -> bool:
+    """Whether this package has stored the same table under ``key``."""
+    if key not in adata.obsm or not owned_proportion_slots(adata, key):
+        return False
+    stored = read_proportions(adata, key)
+    return list(stored.columns) == list(table.columns) and np.allclose(stored, table, atol=1e-6)
+
+
 def write_proportions(adata: AnnData, key: str, table: pd.DataFrame, details: Mapping[str, Any]) -> None:
     """Store proportions (a row per spot, zeros for a skipped one) with the ``details`` of how they were made."""
-    if safe_keys([key]) != [key]:
-        raise ValueError(f"key_added={key!r} cannot be saved. Use letters, digits and '_': {safe_keys([key])[0]!r}.")
+    check_key(key)
     fit_key = key.removesuffix("_proportions")
     if fit_key != key and read_record(adata, fit_key) is not None and key in adata.obsm:
-        used = read_proportions(adata, key)
-        if used.columns.equals(table.columns) and np.allclose(used, table, atol=1e-6):
+        if holds_proportions(adata, key, table):
             return
         raise ValueError(
             f"obsm[{key!r}] holds the proportions that the stored fit used, and the new ones differ. "

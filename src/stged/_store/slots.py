@@ -35,6 +35,14 @@ def safe_keys(names: Iterable[str]) -> list[str]:
     return keys
 
 
+def check_key(key: str) -> None:
+    """Refuse a ``key_added`` that a writer would."""
+    if not isinstance(key, str) or safe_keys([key]) != [key]:
+        raise ValueError(
+            f"key_added={key!r} cannot be saved. Use letters, digits and '_': {safe_keys([str(key)])[0]!r}."
+        )
+
+
 def _spelled(character: str) -> str:
     name = unicodedata.name(character, "")
     return name.split()[-1].lower() if name.startswith("GREEK") else ""

@@ -92,7 +92,7 @@ def expression(
 
 def _log_normalized(counts: sp.csr_matrix, totals: np.ndarray, target_sum: float | None) -> sp.csr_matrix:
     if target_sum is not None:
-        check_number("target_sum", target_sum, above=0)
+        check_number("target_sum", target_sum, 0, above=True)
     values = counts.copy()
     factors = (np.median(totals) if target_sum is None else target_sum) / totals
     values.data *= np.repeat(factors.astype(np.float32), np.diff(values.indptr))

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._inputs.coordinates import read_libraries
-from .._inputs.options import check_number
+from .._inputs.options import check_integer
 from .._inputs.table import Data, read_table
 from .._store import read_fit
 
@@ -51,7 +51,7 @@ def pseudobulk(
     >>> pydeseq2.dds.DeseqDataSet(adata=bulk, design="~condition").deseq2()
     """
     fit = read_fit(read_table(data, table_key), key)
-    check_number("min_spots", min_spots, at_least=1, integer=True)
+    check_integer("min_spots", min_spots, 1)
     types = fit.select(cell_type)
     samples = read_libraries(fit.adata, library_key or fit.library_key)
     stored, n_samples = fit.stored_genes, len(samples.categories)

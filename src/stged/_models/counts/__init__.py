@@ -5,12 +5,13 @@ the spot, its signature, and a factor that its neighbors suggest. :func:`fit_cou
 a sample of them. :func:`split_counts` then divides the counts of any block of spots among the types.
 """
 
-from .fit import CountModel, fit_counts
+from .fit import REFERENCE_PRIOR, CountModel, fit_counts
 from .layers import count_shares, normalize_layers, target_sums
 from .section import Section
 from .split import Split, split_counts
 
 __all__ = [
+    "REFERENCE_PRIOR",
     "CountModel",
     "Section",
     "Split",

@@ -1,11 +1,10 @@
 """The count model's global parameters, from samples of bounded size."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..rows import Rows
+from ..rows import Rows, Source
 from ..sample import sample_spots
 from ..shares import reference_profiles, unit
 from .misfit import yardstick
@@ -20,8 +19,7 @@ REFERENCE_PSEUDOCOUNT, REFERENCE_BLEND = 2, 0.4
 REFERENCE_PRIOR = 5.0  # in counts per type and gene
 SLIDE_PRIOR = 30.0  # the same, for the shared signatures as the prior of one slide's
 SIZE_POWER = 0.8  # cells differ less in the tissue than in a reference
-
-Read = Callable[[np.ndarray], Rows]
+MOST_PROBED_SLIDES = 4
 
 
 @dataclass(frozen=True)
@@ -36,54 +34,68 @@ class CountModel:
 
 
 def fit_counts(
-    read: Read,
+    source: Source,
     section: Section,
     reference: np.ndarray,
     cell_sizes: np.ndarray | None,
     *,
     alpha: float | None,
-    reference_prior: float | None,
+    reference_prior: float,
     random_state: int,
-    n_jobs: int | None,
 ) -> CountModel:
     """Learn signatures across slides, each slide's departure from them, and the strength of the graph term.
 
-    ``read`` returns the counts of the spots at some sorted positions. ``reference`` holds summed counts by type and
-    gene, all zero if there is none. An ``alpha`` of ``None`` is chosen from the data.
+    ``reference`` holds summed counts by type and gene, all zero if there is none. An ``alpha`` of ``None`` is chosen
+    from the data.
     """
     usable, libraries = section.usable, section.libraries
     size = int(np.clip(SAMPLE_COUNTS / section.totals[usable].mean(), FEWEST_SPOTS, MOST_SPOTS))
     sample = sample_spots(usable, libraries, size, random_state, section.present)
-    rows, proportions = read(sample), section.modelled(sample)
-    start, factors = _start(rows, proportions, section.totals[sample], libraries[sample], reference, cell_sizes)
-    strength = REFERENCE_PRIOR if reference_prior is None else reference_prior
-    shared = learn_signatures(rows, proportions, start, strength, n_jobs, factors)
-    del rows
+    task = sample, section[sample], reference, cell_sizes, reference_prior
+    (shared,) = source.run(_shared_signatures, [task], "Signatures")
 
     slides = dict.fromkeys(np.unique(libraries[usable]).tolist(), shared)
-    for slide in slides if len(slides) > 1 else ():
-        spots = sample_spots(usable & (libraries == slide), libraries, size, random_state, section.present)
-        slides[slide] = _slide_signatures(read(spots), section.modelled(spots), section.totals[spots], shared, n_jobs)
+    if len(slides) > 1:
+        samples = [
+            sample_spots(usable & (libraries == s), libraries, size, random_state, section.present) for s in slides
+        ]
+        tasks = [(spots, section[spots], shared) for spots in samples]
+        slides = dict(zip(slides, source.run(_slide_signatures, tasks, "Signatures by slide"), strict=True))
+
     if alpha is None:
-        probes = sample_spots(usable, libraries, PROBES, random_state)
-        groups = ((probes[libraries[probes] == slide], slides[slide]) for slide in np.unique(libraries[probes]))
-        alpha = _best_alpha(read, section, groups)
+        probed = list(slides)[:: -(-len(slides) // MOST_PROBED_SLIDES)]
+        probes = [
+            sample_spots(usable & (libraries == s), libraries, PROBES // len(probed), random_state) for s in probed
+        ]
+        groups = [(*section.around(own), slides[slide]) for own, slide in zip(probes, probed, strict=True)]
+        alpha = ALPHAS[int(np.argmax(sum(source.run(_score_alphas, groups, "Graph weight"))))]
     return CountModel(shared, slides, alpha, yardstick(reference, shared), len(sample))
+
+
+def _shared_signatures(
+    source: Source,
+    spots: np.ndarray,
+    sample: Section,
+    reference: np.ndarray,
+    cell_sizes: np.ndarray | None,
+    strength: float,
+) -> Signatures:
+    rows = source.read(spots)
+    start, factors = _start(rows, sample, reference, cell_sizes)
+    return learn_signatures(rows, sample.modelled, start, strength, source.n_jobs, factors)
 
 
 def _start(
     rows: Rows,
-    proportions: np.ndarray,
-    totals: np.ndarray,
-    libraries: np.ndarray,
+    sample: Section,
     reference: np.ndarray,
     cell_sizes: np.ndarray | None,
 ) -> tuple[Signatures, tuple[np.ndarray, np.ndarray] | None]:
     """Move the reference to the spots' platform, choose the panel, and find each slide's factor per gene."""
     profiles = reference_profiles(reference, REFERENCE_PSEUDOCOUNT, REFERENCE_BLEND)
     sizes = np.ones(len(reference)) if cell_sizes is None else (cell_sizes / cell_sizes.mean()) ** SIZE_POWER
-    exposures = totals[:, None] * unit(proportions * sizes)
-    slides = np.unique(libraries, return_inverse=True)[1]
+    exposures = sample.totals[:, None] * unit(sample.modelled * sizes)
+    slides = np.unique(sample.libraries, return_inverse=True)[1]
     members = [np.flatnonzero(slides == slide) for slide in range(slides.max() + 1)]
     observed = np.array([rows[spots].gene_totals() for spots in members])
     amounts = np.array([exposures[spots].sum(0) for spots in members])
@@ -95,15 +107,13 @@ def _start(
     return start, (slides, ((observed + 5) / (amounts @ prior + 5)).astype(np.float32))
 
 
-def _slide_signatures(
-    rows: Rows, proportions: np.ndarray, totals: np.ndarray, shared: Signatures, n_jobs: int | None
-) -> Signatures:
+def _slide_signatures(source: Source, spots: np.ndarray, sample: Section, shared: Signatures) -> Signatures:
     """Refit on one slide. A gene's factor for all types is free; a single type moves only on strong evidence."""
-    mass = shared.values.sum(1)
-    amounts = totals @ unit(proportions * shared.sizes * mass)
+    rows, mass = source.read(spots), shared.values.sum(1)
+    amounts = sample.totals @ unit(sample.modelled * shared.sizes * mass)
     prior = _on_platform(shared.values / mass[:, None], rows.gene_totals(), amounts)
     start = _scaled_to_panel(shared.panel, prior, shared.dispersions, shared.sizes * mass)
-    return learn_signatures(rows, proportions, start, SLIDE_PRIOR, n_jobs)
+    return learn_signatures(rows, sample.modelled, start, SLIDE_PRIOR, source.n_jobs)
 
 
 def _on_platform(profiles: np.ndarray, gene_totals: np.ndarray, amounts: np.ndarray) -> np.ndarray:
@@ -117,14 +127,12 @@ def _scaled_to_panel(panel: np.ndarray, profiles: np.ndarray, dispersions: np.nd
     return Signatures(panel, values.astype(np.float32), dispersions.astype(np.float32), sizes.astype(np.float32))
 
 
-def _best_alpha(read: Read, section: Section, groups: Iterable[tuple[np.ndarray, Signatures]]) -> float:
-    """Choose the alpha under which their neighbors best predict some spots, given by slide with its signatures."""
-    scores = np.zeros(len(ALPHAS))
-    for probes, model in groups:
-        spots = section.with_rings(probes)
-        rows, own, proportions = read(spots), np.searchsorted(spots, probes), section.modelled(spots)
-        exposures = model.exposures(rows.dense(model.panel), proportions)
-        model = replace(model, panel=model.panel[:: -(-len(model.panel) // PROBE_GENES)])
-        around = surroundings(rows, exposures, proportions, ring_weights(section.graph, probes)[:, spots], model)
-        scores += alpha_likelihoods(rows[own].dense(model.panel), exposures[own], proportions[own], around, model)
-    return ALPHAS[int(scores.argmax())]
+def _score_alphas(
+    source: Source, spots: np.ndarray, section: Section, own: np.ndarray, model: Signatures
+) -> np.ndarray:
+    """Score each alpha by how well their neighbors predict the probes, which are ``spots[own]``."""
+    rows, proportions = source.read(spots), section.modelled
+    exposures = model.exposures(rows.dense(model.panel), proportions)
+    model = replace(model, panel=model.panel[:: -(-len(model.panel) // PROBE_GENES)])
+    around = surroundings(rows, exposures, proportions, ring_weights(section.graph, own), model)
+    return alpha_likelihoods(rows[own].dense(model.panel), exposures[own], proportions[own], around, model)

@@ -1,6 +1,7 @@
 """What the count model knows of the spots besides their counts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,20 +27,19 @@ class Section:
         proportions, present, totals, libraries = rows
         return Section(proportions, present, totals, libraries, self.graph[spots][:, spots])
 
-    @property
+    @cached_property
     def usable(self) -> np.ndarray:
         """Which spots are not skipped."""
         return self.present.any(1)
 
-    def modelled(self, spots: np.ndarray) -> np.ndarray:
-        """Return some spots' proportions without the traces that the model leaves out."""
-        proportions = self.proportions[spots]
-        return unit(proportions * (self.present[spots] | (proportions > SMALLEST_PROPORTION))).astype(np.float32)
+    @cached_property
+    def modelled(self) -> np.ndarray:
+        """The proportions without the traces that the model leaves out."""
+        return unit(self.proportions * (self.present | (self.proportions > SMALLEST_PROPORTION))).astype(np.float32)
 
-    def with_rings(self, spots: np.ndarray) -> np.ndarray:
-        """Add to some spots their neighbors and those neighbors' own."""
-        reached = np.zeros(len(self.totals), bool)
-        reached[spots] = True
+    def around(self, own: np.ndarray) -> tuple[np.ndarray, "Section", np.ndarray]:
+        """Add two rings of neighbors to some spots. Return all their positions, their section, and ``own`` in it."""
+        spots = own
         for _ in range(2):
-            reached[self.graph[np.flatnonzero(reached)].indices] = True
-        return np.flatnonzero(reached)
+            spots = np.union1d(spots, self.graph[spots].indices)
+        return spots, self[spots], np.searchsorted(spots, own)

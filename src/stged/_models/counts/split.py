@@ -34,8 +34,8 @@ def split_counts(
     model: CountModel, rows: Rows, section: Section, own: np.ndarray, stored_genes: np.ndarray, n_jobs: int | None
 ) -> Split:
     """Divide the counts of the spots ``own``. ``rows`` and ``section`` hold those and two rings of their neighbors."""
-    proportions = section.modelled(np.arange(len(rows)))
-    exposures, misfit = _fit_exposures(model, rows, section, proportions, n_jobs)
+    proportions = section.modelled
+    exposures, misfit = _fit_exposures(model, rows, section, n_jobs)
     layers = empty_layers(rows[own].lengths(stored_genes), section.present[own], len(stored_genes))
     total_counts = np.zeros((len(own), len(layers)))
     row_of = np.zeros(len(rows), np.int64)
@@ -80,9 +80,10 @@ def split_counts(
 
 
 def _fit_exposures(
-    model: CountModel, rows: Rows, section: Section, proportions: np.ndarray, n_jobs: int | None
+    model: CountModel, rows: Rows, section: Section, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each type's amount of RNA in each spot, and each spot's misfit."""
+    proportions = section.modelled
     exposures, misfit = np.zeros_like(proportions), np.full(len(rows), np.nan, np.float32)
 
     def fit(spots: np.ndarray) -> None:

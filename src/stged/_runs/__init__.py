@@ -1,0 +1,1 @@
+"""A deconvolution from checked inputs to a fit, on counts in memory or on disk."""

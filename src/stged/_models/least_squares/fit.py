@@ -30,7 +30,7 @@ class LeastSquaresFit:
     signatures: np.ndarray  # types x genes, zero for the genes that the filters dropped
     count_share: np.ndarray  # types x genes
     stored_genes: np.ndarray
-    misfit: np.ndarray  # per spot, the root mean square distance from its mixture of signatures
+    misfit: np.ndarray  # per spot, the mean of 1 / (1 + VU) over its counts: high if they are in unexpected genes
     convergence: dict[str, Any]
 
 
@@ -75,18 +75,22 @@ def fit_least_squares(
     problem = build_problem(shares, graph, *weights)
     layers = Layers(spots, problem, kept, stored_genes & kept)
     count_share = np.zeros(signatures.shape, np.float32)
+    # Sweeps are slowest to move a type's level as a whole, so they start from the best f that is flat within types.
+    anchors = np.diag(weights[1] * (shares > 0).sum(0) + 1e-3)
+    start = np.maximum(np.linalg.solve(gram + anchors, cross + anchors @ signatures), 0)
 
     def solve(task: int) -> tuple[np.ndarray, np.ndarray]:
-        solver, squared_errors, outcomes = Solver(problem), np.zeros(len(problem.spots), np.float32), []
+        solver, misfit_sums, outcomes = Solver(problem), np.zeros((2, len(problem.spots)), np.float32), []
         for genes in layers.blocks(task, solver):
-            solver.u[:, : len(genes)], solver.u[:, len(genes) :] = signatures[:, genes], 0
-            outcomes.append(solver.solve(squared_errors))
+            for target, source in ((solver.u, signatures), (solver.start, start)):
+                target[:, : len(genes)], target[:, len(genes) :] = source[:, genes], 0
+            outcomes.append(solver.solve(misfit_sums))
             count_share[:, genes] = (solver.own_signal / np.maximum(solver.all_signal, 1e-30))[:, : len(genes)]
-        return squared_errors, np.max(outcomes, axis=0)
+        return misfit_sums, np.max(outcomes, axis=0)
 
     bytes_per_thread = 4 * WIDTH * (len(problem.types) + 3 * len(problem.spots))
     threads = min(thread_count(n_jobs), max(_WORKING_BYTES // bytes_per_thread, 1))
-    errors, outcomes = zip(*thread_map(solve, range(len(layers.tasks)), threads, "Deconvolving"), strict=True)
+    sums, outcomes = zip(*thread_map(solve, range(len(layers.tasks)), threads, "Deconvolving"), strict=True)
     sweeps, violation = np.max(outcomes, axis=0)
     if sweeps >= MAX_SWEEPS:
         warn(
@@ -94,7 +98,8 @@ def fit_least_squares(
             f"Raise reference_weight (now {weights[1].min():.2g}) or lower graph_weight (now {weights[0].max():.2g})."
         )
     misfit = np.full(len(used), np.nan)
-    misfit[problem.spots] = np.sqrt(sum(errors) / kept.sum())
+    unexpected, everything = np.sum(sums, axis=0)
+    misfit[problem.spots] = unexpected / np.maximum(everything, 1)
     convergence = {
         "graph_weight": weights[0],
         "reference_weight": weights[1],

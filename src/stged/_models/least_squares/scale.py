@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from ..._parallel import kernel, pieces, thread_count, thread_map
+from ..rows import first_at_least
 
 _MIN_DETECTED = 0.01
 _CAP = 0.995
@@ -116,8 +117,8 @@ def _keep_largest(
     """Keep the largest values of genes ``first`` to ``last`` in min-heaps, whose roots are also in ``floors``."""
     size = _u(heaps.shape[1])
     for j in range(len(indptr) - 1):
-        start, stop = _first_from(indices, indptr[j], indptr[j + 1], first), indptr[j + 1]
-        for p in range(_u(start), _u(_first_from(indices, start, stop, last))):
+        start, stop = first_at_least(indices, indptr[j], indptr[j + 1], first), indptr[j + 1]
+        for p in range(_u(start), _u(first_at_least(indices, start, stop, last))):
             i, value = _u(indices[p]), values[p]
             if value > floors[i]:
                 node, child = _u(0), _u(1)
@@ -130,18 +131,6 @@ def _keep_largest(
                     node, child = child, child + child + _u(1)
                 heaps[i, node] = value
                 floors[i] = heaps[i, 0]
-
-
-@kernel
-def _first_from(indices: np.ndarray, start: int, stop: int, gene: int) -> int:
-    """Find where the sorted ``indices[start:stop]`` reach ``gene``."""
-    while start < stop:
-        middle = (start + stop) // 2
-        if indices[middle] < gene:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
 
 
 @kernel

@@ -29,10 +29,11 @@ class Problem(NamedTuple):
 
     spots: np.ndarray  # the row of the input
     first_pair: np.ndarray  # per spot
-    types: np.ndarray  # per pair, as are the next four
+    types: np.ndarray  # per pair, as are the next five
     shares: np.ndarray  # v
     diagonal: np.ndarray  # d
-    relaxed: np.ndarray  # e
+    inverse: np.ndarray  # 1 / e
+    inertia: np.ndarray  # e - d
     first_edge: np.ndarray
     neighbors: np.ndarray  # per edge, the other pair
     edge_weights: np.ndarray  # a w
@@ -65,7 +66,8 @@ def build_problem(
         types.astype(np.uint32),
         shares[rows, types].astype(np.float32),
         diagonal.astype(np.float32),
-        relaxed.astype(np.float32),
+        (1 / relaxed).astype(np.float32),
+        (relaxed - diagonal).astype(np.float32),
         edges.indptr.astype(np.uint32),
         edges.indices.astype(np.uint32),
         edges.data,
@@ -74,7 +76,7 @@ def build_problem(
     )
 
 
-def block(rows: int) -> np.ndarray:
+def _block(rows: int) -> np.ndarray:
     """Allocate rows x ``WIDTH`` zeros that start at a cache line."""
     memory = np.zeros((rows + 1) * WIDTH, np.float32)
     start = -memory.ctypes.data % 64 // 4
@@ -82,22 +84,28 @@ def block(rows: int) -> np.ndarray:
 
 
 class Solver:
-    """One thread's arrays. Fill ``y`` and ``u``, call :meth:`solve`, read the others."""
+    """One thread's arrays. Fill ``y``, ``u`` and each type's ``start``, call :meth:`solve`, read the others."""
 
     def __init__(self, problem: Problem) -> None:
         n_spots, n_types = len(problem.spots), len(problem.reference_weights)
         self.problem = problem
-        self.y, self.u, self.f = block(n_spots), block(n_types), block(len(problem.types))
-        self.own_signal, self.all_signal = block(n_types), block(n_types)
-        self._residuals, self._pulls, self._largest = block(n_spots), block(n_types), block(1)
+        self.y, self.u, self.start, self.f = (
+            _block(n_spots),
+            _block(n_types),
+            _block(n_types),
+            _block(len(problem.types)),
+        )
+        self.own_signal, self.all_signal = _block(n_types), _block(n_types)
+        self._residuals, self._pulls, self._largest = _block(n_spots), _block(n_types), _block(1)
 
-    def solve(self, squared_errors: np.ndarray) -> tuple[int, float]:
-        """Return the number of sweeps and the violation that is left. Add each spot's |y - VU|^2 to the argument."""
-        _start(self.problem, self.y, self.u, self.f, self._residuals, squared_errors)
+    def solve(self, misfit_sums: np.ndarray) -> tuple[int, float]:
+        """Return the number of sweeps and the violation that is left, and add to both parts of each spot's misfit."""
+        np.exp(self.y, out=self._residuals)
+        _start(self.problem, self.y, self.u, self.start, self.f, self._residuals, misfit_sums)
         for sweeps in range(1, MAX_SWEEPS + 1):
             # One Newton step from the last sweep's residual is nearly always exact. Hard problems get more.
-            steps = 1 if sweeps < 20 else 3
-            _sweep(self.problem, self.y, self.u, self.f, self._residuals, self._pulls, steps, self._largest)
+            repeats = 0 if sweeps < 30 else 2
+            _sweep(self.problem, self.y, self.u, self.f, self._residuals, self._pulls, repeats, self._largest)
             if self._largest.max() <= self.problem.tolerance:
                 break
         self.own_signal[:] = self.all_signal[:] = 0
@@ -106,50 +114,56 @@ class Solver:
 
 
 @kernel
-def _start(p: Problem, y: np.ndarray, u: np.ndarray, f: np.ndarray, r: np.ndarray, squared_errors: np.ndarray) -> None:
-    """Set f = u and r = 0, and add up each spot's squared distance from the mixture of signatures."""
+def _start(
+    p: Problem, y: np.ndarray, u: np.ndarray, start: np.ndarray, f: np.ndarray, r: np.ndarray, sums: np.ndarray
+) -> None:
+    """Set f to its type's start. Given exp(y) in ``r``, add each spot's x / (1 + VU) and x to ``sums``; clear ``r``."""
     for j in range(len(y)):
-        error = load(y, j)
+        expected, x = spread(1), load(r, j) - spread(1)
         for pair in range(p.first_pair[j], p.first_pair[j + 1]):
-            signature = load(u, p.types[pair])
-            store(f, pair, signature)
-            error -= spread(p.shares[pair]) * signature
+            store(f, pair, load(start, p.types[pair]))
+            expected += spread(p.shares[pair]) * load(u, p.types[pair])
         store(r, j, spread(0))
-        squared_errors[j] += total(error * error)
+        sums[0, j] += total(x / expected)
+        sums[1, j] += total(x)
 
 
 @kernel
 def _sweep(
-    p: Problem, y: np.ndarray, u: np.ndarray, f: np.ndarray, r: np.ndarray, c: np.ndarray, steps: int, out: np.ndarray
+    p: Problem, y: np.ndarray, u: np.ndarray, f: np.ndarray, r: np.ndarray, c: np.ndarray, repeats: int, out: np.ndarray
 ) -> None:
-    """Move each spot in turn to its relaxed optimum, and write each gene's largest change to ``out``."""
-    zero = change = spread(0)
+    """Move each spot in turn to its relaxed optimum, and write each gene's largest change to ``out``.
+
+    Row k of ``c`` is scratch for c_k / e_k.
+    """
+    zero = rise = fall = spread(0)
     for j in range(len(y)):
         first, last = p.first_pair[j], p.first_pair[j + 1]
+        residual, rest, slope = load(r, j), load(y, j), spread(1)
         for pair in range(first, last):
             k = p.types[pair]
-            pull = spread(p.reference_weights[k]) * load(u, k)
-            pull += spread(p.relaxed[pair] - p.diagonal[pair]) * load(f, pair)
+            pull = spread(p.reference_weights[k]) * load(u, k) + spread(p.inertia[pair]) * load(f, pair)
             for edge in range(p.first_edge[pair], p.first_edge[pair + np.uint32(1)]):
                 pull += spread(p.edge_weights[edge]) * load(f, p.neighbors[edge])
+            pull, gain = pull * spread(p.inverse[pair]), spread(p.shares[pair] * p.inverse[pair])
             store(c, k, pull)
-        residual = load(r, j)
-        for _ in range(steps):
+            share = where_positive(pull + gain * residual, spread(p.shares[pair]))
+            rest, slope = rest - share * pull, slope + share * gain
+        residual = rest / slope
+        for _ in range(repeats):
             rest, slope = load(y, j), spread(1)
             for pair in range(first, last):
-                pull, share = load(c, p.types[pair]), spread(p.shares[pair])
-                gain = where_positive(pull + share * residual, spread(p.shares[pair] / p.relaxed[pair]))
-                rest -= gain * pull
-                slope += gain * share
+                pull, gain = load(c, p.types[pair]), spread(p.shares[pair] * p.inverse[pair])
+                share = where_positive(pull + gain * residual, spread(p.shares[pair]))
+                rest, slope = rest - share * pull, slope + share * gain
             residual = rest / slope
         store(r, j, residual)
         for pair in range(first, last):
-            pull = load(c, p.types[pair]) + spread(p.shares[pair]) * residual
-            value = maximum(pull, zero) * spread(np.float32(1) / p.relaxed[pair])
-            step = value - load(f, pair)
-            change = maximum(maximum(step, zero - step), change)
+            value = maximum(load(c, p.types[pair]) + spread(p.shares[pair] * p.inverse[pair]) * residual, zero)
+            before = load(f, pair)
+            rise, fall = maximum(value - before, rise), maximum(before - value, fall)
             store(f, pair, value)
-    store(out, 0, change)
+    store(out, 0, maximum(rise, fall))
 
 
 @kernel

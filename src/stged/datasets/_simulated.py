@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from .._inputs.options import check_integer
 from .._models.shares import unit
-from ..evaluate._bin_cells import spots_and_truth
+from ..evaluate._layout import spots_and_truth
 from ._simulated_genes import CELL_TYPES, FIBROBLASTS, MACROPHAGES, T_CELLS, TUMOR, draw_genes
 
 _CELL_SIZES = np.array([1.8, 1.1, 1.2, 0.7, 0.7, 0.9])

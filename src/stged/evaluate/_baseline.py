@@ -14,7 +14,7 @@ from .._inputs.proportions import read_proportions
 from .._inputs.reference import read_reference
 from .._models.shares import is_present, unit
 from .._stats.accuracy import log_normalized
-from ._bin_cells import row_labels
+from ._layout import row_labels
 
 BASELINES = ["mixed_spot", "reference_means", "regression", "ratio_split"]
 _MOST_VALUES = 500_000_000  # 4 GB

@@ -8,10 +8,10 @@ from anndata import AnnData
 from .._inputs.coordinates import read_coordinates, read_libraries, slide_column
 from .._inputs.counts import read_counts
 from .._inputs.options import check_integer, check_number
-from .._inputs.reference import read_labels
+from .._inputs.signatures import read_labels
 from .._inputs.table import Data, read_table
 from .._logging import listed, warn
-from .._models.shares import unit
+from ._layout import spots_and_truth
 
 
 def bin_cells(
@@ -87,8 +87,8 @@ def bin_cells(
     if large.sum() < 2 or sizes.max() < 2:
         width, height = np.ptp(xy[used], axis=0)
         raise ValueError(
-            f"bin_size={bin_size:g} and min_cells={min_cells} give {large.sum():,} spots of up to {sizes.max():,} cells. "
-            f"The cells span {width:,.4g} x {height:,.4g}: choose a size in that unit that gives spots of several cells."
+            f"bin_size={bin_size:g} and min_cells={min_cells} give {large.sum():,} spots of up to {sizes.max():,} "
+            f"cells. The cells span {width:,.4g} x {height:,.4g}: choose a size in that unit that holds several."
         )
     kept, centers = large[spot], sizes.index[large].to_frame(index=False)
     spot = (large.cumsum() - 1)[spot[kept]]
@@ -110,33 +110,6 @@ def cell_labels(cells: AnnData, cell_type_key: str) -> tuple[np.ndarray, list[st
     if cell_type_key not in cells.obs:
         raise KeyError(f"cell_type_key={cell_type_key!r} is not a column of obs. It has: {listed(cells.obs, 20)}.")
     return read_labels(cells.obs[cell_type_key], None)
-
-
-def spots_and_truth(
-    rows: sp.csr_matrix,
-    n_cells: np.ndarray,
-    cell_types: pd.Index,
-    obs: pd.DataFrame,
-    var: pd.DataFrame,
-    coordinates: np.ndarray,
-) -> tuple[AnnData, AnnData]:
-    """Lay out counts that have a row for each nonzero entry of ``n_cells`` (spots x types), and their sums by spot."""
-    spot, cell_type = np.nonzero(n_cells)
-    rows = rows.astype(np.float32, copy=False).sorted_indices()
-    to_spots = sp.csr_matrix((np.ones(len(spot), np.float32), (spot, np.arange(len(spot)))))
-    spots = AnnData((to_spots @ rows).sorted_indices(), obs=obs, var=var.copy())
-    spots.obsm["spatial"] = coordinates
-    spots.obsm["proportions"] = pd.DataFrame(unit(n_cells), index=obs.index, columns=cell_types)
-    labels = row_labels(spot, cell_type, obs.index, cell_types).assign(n_cells=n_cells[spot, cell_type])
-    return spots, AnnData(rows, obs=labels, var=var[[]])
-
-
-def row_labels(spot: np.ndarray, cell_type: np.ndarray, spots: pd.Index, cell_types: pd.Index) -> pd.DataFrame:
-    """Make the ``obs`` of rows that each stand for a spot and a type."""
-    return pd.DataFrame(
-        {"spot": pd.Categorical.from_codes(spot, spots), "cell_type": pd.Categorical.from_codes(cell_type, cell_types)},
-        index=np.arange(len(spot)).astype(str),
-    )
 
 
 def _within_groups(keys: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from .._logging import listed
 from ._colors import category_colors
-from ._figure import AxesLike, name_list, legend, literal, panel_grid, returned
+from ._figure import AxesLike, legend, literal, name_list, panel_grid, returned
 
 _TITLES = {
     "pcc": "PCC\n(higher is better)",

@@ -13,7 +13,7 @@ from .._inputs.table import Data, read_table
 from .._logging import listed
 from .._store import Fit, read_fit
 from ._colors import ABSENT, type_colors
-from ._figure import AxesLike, name_list, literal, panel_grid, returned
+from ._figure import AxesLike, literal, name_list, panel_grid, returned
 from ._slides import fit_slides, slide_rows
 from ._tissue import Panel, draw_tissue
 
@@ -123,7 +123,8 @@ def expression(
     for i, gene in enumerate(names):
         limits = 0, vmax or _top([values[rows, i] for _, values in tables])
         panels += [
-            Panel(f"{gene}: {title}", values[:, i], label=unit, cmap=cmap, limits=limits) for title, values in tables
+            Panel(f"{gene}: {title}", values[:, i], label=unit, cmap=cmap, limits=limits, clipped=True)
+            for title, values in tables
         ]
     if ncols is None and len(names) > 1 and 1 < len(tables) * len(slides) <= 7:
         ncols = len(tables) * len(slides)

@@ -84,8 +84,10 @@ def legend(ax: Axes, colors: Mapping[str, Any], title: str | None = None, *, wid
         figure.set_figwidth(figure.get_figwidth() + box.get_window_extent().width / figure.dpi)
 
 
-def colorbar(ax: Axes, mappable: ScalarMappable, label: str | None = None) -> None:
+def colorbar(ax: Axes, mappable: ScalarMappable, label: str | None = None, *, clipped: bool = False) -> None:
     """Put a color bar to the right of ``ax``, without taking space from it."""
-    bar = ax.figure.colorbar(mappable, cax=ax.inset_axes((1.03, 0.15, 0.04, 0.7)))
+    bar = ax.figure.colorbar(
+        mappable, cax=ax.inset_axes((1.03, 0.15, 0.04, 0.7)), extend="max" if clipped else "neither"
+    )
     bar.ax.tick_params(labelsize="small")
     bar.set_label(literal(label or "", 34), fontsize="small")

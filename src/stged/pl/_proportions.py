@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from .. import _store
-from .._inputs.proportions import read_proportions
 from .._inputs.options import check_choice, check_number
+from .._inputs.proportions import read_proportions
 from .._inputs.table import Data, read_table
 from .._logging import listed
 from ._colors import type_colors, user_colors
-from ._figure import AxesLike, name_list, legend, returned
+from ._figure import AxesLike, legend, name_list, returned
 from ._slides import Slide, read_slides
 from ._tissue import MOST_SHAPES, Panel, draw_absent, draw_slide, draw_tissue, tissue_grid
 
@@ -108,7 +108,10 @@ def proportions(
     )
     if kind == "panels":
         shown = table.where(table.any(axis=1), axis=0)
-        panels = [Panel(name, shown[name], label="Proportion", cmap=cmap, limits=(0, vmax)) for name in chosen]
+        panels = [
+            Panel(name, shown[name], label="Proportion", cmap=cmap, limits=(0, vmax), clipped=bool(vmax))
+            for name in chosen
+        ]
         return draw_tissue(slides, panels, ax=ax, ncols=ncols, shared_key=vmax is not None)
 
     rest = [name for name in table if name not in chosen]
@@ -123,7 +126,8 @@ def proportions(
     if largest > MOST_SHAPES:
         raise ValueError(f'A slide has {largest:,} spots, and pies show {MOST_SHAPES:,} at most. Use kind="dominant".')
     shares = (table[chosen].assign(**{other: table[rest].sum(axis=1)}) if rest else table[chosen]).to_numpy()
-    axes, ncols = tissue_grid(slides, 1, ax, ncols, side=float(np.clip(np.sqrt(largest) / 6, 4.2, 10)))
+    across = max(np.ptp(slide.xy, axis=0).mean() / slide.diameter for slide in slides)
+    axes, ncols = tissue_grid(slides, 1, ax, ncols, side=float(np.clip(across / 6, 4.2, 10)))
     for axis, slide in zip(axes, slides, strict=True):
         draw_slide(axis, slide, "")
         _draw_pies(axis, slide, shares[slide.rows], list(colors.values()))
@@ -146,7 +150,7 @@ def _read(adata: AnnData, key: str) -> tuple[pd.DataFrame, Mapping[str, Any]]:
             return fit.proportions, fit.params
     if key not in adata.obsm:
         raise KeyError(
-            f"adata.obsm has no {key!r}. Run st.tl.proportions first, or pass one of these as key: {listed(adata.obsm)}."
+            f"adata.obsm has no {key!r}. Run st.tl.proportions first, or pass as key one of: {listed(adata.obsm)}."
         )
     return read_proportions(adata, key), {}
 

@@ -75,14 +75,14 @@ def summary(
     slides = fit_slides(data, fit, library_key=library_key, library_id=library_id, image=image, spot_size=spot_size)
     axes = _layout(len(slides), fit.cell_types) if ax is None else panel_grid(2 * len(slides) + 3, ax)
     misfit = fit.misfit.to_numpy()
-    top = np.nanquantile(misfit, 0.995) if np.isfinite(misfit).any() else None
+    top = np.quantile(misfit[np.isfinite(misfit)], 0.995) if np.isfinite(misfit).any() else None
     maps = [
         Panel("Largest type", dominant_types(fit.proportions), colors=colors),
-        Panel("Misfit", misfit, cmap="magma", limits=(None, top)),
+        Panel("Misfit", misfit, cmap="magma", limits=(0, top), clipped=True),
     ]
     draw_tissue(slides, maps, ax=axes[:-3])
     _draw_types(axes[-3], axes[-2], fit, list(colors.values()))
-    heatmap(_markers(fit), label="Signature, over the\ngene's highest", ax=axes[-1], cmap="Blues", limits=(0, 1))
+    heatmap(_markers(fit), label="Relative level", ax=axes[-1], cmap="Blues", limits=(0, 1))
     axes[-1].set(title="Markers in the fit", yticklabels=[])
     for chart in axes[-3:]:
         chart.title.set_fontsize("medium")
@@ -110,7 +110,8 @@ def _draw_types(left: Axes, right: Axes, fit: Fit, colors: list[str]) -> None:
     if fit.has_counts:
         lost = fit.unassigned.sum() / (fit.spot_totals.sum() or 1)
         right.set_title(f"Counts in each\n({lost:.1%} of all are unassigned)")
-    right.set_xlim(left=0)
+        right.set_xscale("symlog")
+        right.set_xticks([], minor=True)
     for chart in (left, right):
         chart.set_ylim(len(colors) - 0.5, -0.5)
         chart.spines[["top", "right"]].set_visible(False)

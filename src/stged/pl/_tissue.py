@@ -31,6 +31,7 @@ from ._slides import Slide, fit_slides, read_slides
 __all__ = ["Panel", "draw_tissue", "fit_slides", "read_slides"]
 
 MOST_SHAPES = 20_000  # a slide with more spots is drawn as pixels
+_IMAGE_ALPHA = 0.55  # at full strength, a stain hides the dark end of a color scale
 _MOST_VECTORS = 5_000  # more shapes than this are rasterized in a PDF or SVG
 
 
@@ -45,6 +46,7 @@ class Panel:
     cmap: str | Colormap = "viridis"
     limits: tuple[float | None, float | None] = (None, None)  # by default those of the values on the slides drawn
     colors: Mapping[str, Any] | None = None  # per category; by default distinct ones, in the categories' order
+    clipped: bool = False  # whether values may lie above the limits, which an arrow on the color bar shows
 
 
 def draw_tissue(
@@ -83,13 +85,13 @@ def draw_tissue(
             draw_slide(axes[j], slide, panel.title)
             _draw_spots(axes[j], slide, values[slide.rows], scale)
             if j == key_at if shared_key else slide is slides[-1]:
-                keys.append((j, panel.label, scale, colors))
+                keys.append((j, panel, scale, colors))
     widened = set()
-    for j, label, scale, colors in keys:
+    for j, panel, scale, colors in keys:
         if colors is None:
-            colorbar(axes[j], scale, label)
+            colorbar(axes[j], scale, panel.label, clipped=panel.clipped)
         else:
-            legend(axes[j], colors, label, widen=ax is None and j % ncols not in widened)
+            legend(axes[j], colors, panel.label, widen=ax is None and j % ncols not in widened)
             widened.add(j % ncols)
     return returned(axes)
 
@@ -103,7 +105,8 @@ def tissue_grid(
         ncols = len(slides) if n_panels > 1 and 2 < len(slides) <= 6 else 4 + (n_axes > 16 and len(slides) == 1)
     width, height = np.max([high - low for low, high in (slide.corners for slide in slides)], axis=0)
     side, shape = side or (4.2 if n_axes == 1 else 2.8), np.sqrt(np.clip(width / height, 0.5, 2))
-    return panel_grid(n_axes, ax, ncols=ncols, size=(side * shape + 0.6, side / shape + 0.4)), min(ncols, n_axes)
+    axes = panel_grid(n_axes, ax, ncols=ncols, size=(side * shape + 0.6, side / shape + 0.4))
+    return axes, min(ncols, n_axes)
 
 
 def draw_slide(ax: Axes, slide: Slide, title: str) -> None:
@@ -111,20 +114,17 @@ def draw_slide(ax: Axes, slide: Slide, title: str) -> None:
     if slide.image is not None:
         height, width = slide.image.pixels.shape[:2]
         placed = Affine2D(slide.image.affine) + ax.transData
-        ax.imshow(slide.image.pixels, cmap="gray", extent=(0, width, height, 0), transform=placed)
+        ax.imshow(slide.image.pixels, cmap="gray", alpha=_IMAGE_ALPHA, extent=(0, width, height, 0), transform=placed)
     low, high = slide.corners
     ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
+    ax.set_anchor("E")  # centered, a panel of fixed aspect gets too small a margin, and its legend is cut off
     ax.set_title("\n".join(literal(line, 32) for line in (title, slide.name) if line), fontsize="medium")
     ax.set_axis_off()
 
 
 def draw_absent(ax: Axes, slide: Slide, absent: np.ndarray) -> None:
     """Draw some of a slide's spots gray."""
-    _circles(ax, slide, absent, facecolors=[_gray(slide)])
-
-
-def _gray(slide: Slide) -> tuple[float, float, float, float]:
-    return to_rgba(ABSENT, 1 if slide.image is None else 0.6)
+    _circles(ax, slide, absent, facecolors=ABSENT)
 
 
 def _encode(panel: Panel, slides: Sequence[Slide]) -> tuple[np.ndarray, ScalarMappable, dict[str, Any] | None]:
@@ -156,7 +156,7 @@ def _draw_spots(ax: Axes, slide: Slide, values: np.ndarray, scale: ScalarMappabl
         _circles(ax, slide, known, array=values[known], cmap=scale.cmap, norm=scale.norm).update_scalarmappable()
         return
     colors = np.zeros((len(values) + 1, 4), np.uint8)  # the last, transparent, is for pixels without a spot
-    colors[:-1] = np.where(known[:, None], scale.to_rgba(values, bytes=True), 255 * np.array(_gray(slide)))
+    colors[:-1] = np.where(known[:, None], scale.to_rgba(values, bytes=True), 255 * np.array(to_rgba(ABSENT)))
     low, high = slide.corners
     ax.imshow(colors[slide.pixels], extent=(low[0], high[0], high[1], low[1]), origin="upper")
 

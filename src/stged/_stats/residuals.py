@@ -1,0 +1,129 @@
+"""What is left of a type's expression once its amount, its neighbors and its slide are accounted for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._models.rows import Rows
+from .._models.sample import sample_spots
+from .._models.shares import unit
+from .._parallel import pieces
+
+MOST_GENES = 3000
+SAMPLE_SIZE = 5000
+_LEAST_DETECTED = 10  # spots of the sample
+_CLIP = 6  # standard deviations
+_SPOTS_PER_COVARIATE = 8
+
+
+@dataclass(frozen=True)
+class TypeInSpots:
+    """One cell type in the spots that hold it."""
+
+    values: sp.csr_matrix  # spots x genes: its counts, or the values of a model without counts
+    proportions: np.ndarray  # spots x types
+    amounts: np.ndarray  # spots x types: every type's counts
+    signatures: np.ndarray  # types x genes
+    own: int  # its position among the types
+    slides: np.ndarray  # per spot, from 0 and without gaps
+    graph: sp.csr_matrix  # spots x spots
+
+
+class Residuals:
+    """Each gene's relative deviation from the type's mean on the slide, with the covariates regressed out.
+
+    The deviation x / (size * mean) - 1 has the same expectation at any depth, which a logarithm has not. Rows are
+    multiplied by ``weights``, so that a spot counts by how much of the type it holds, and genes have unit variance.
+    Everything is learned on ``sample``, whose residuals are ``matrix``.
+    """
+
+    def __init__(self, data: TypeInSpots, rng: np.random.Generator) -> None:
+        self.data, n_spots = data, len(data.slides)
+        self._rows, self._slides = Rows(data.values, np.arange(n_spots)), data.slides
+        self.sample = sample_spots(np.ones(n_spots, bool), data.slides, SAMPLE_SIZE, int(rng.integers(2**31)))
+        self.genes = _expressed_genes(self._rows[self.sample])
+        if len(self.genes) < 2:
+            raise ValueError(
+                f"It has {len(self.genes)} genes with counts in {_LEAST_DETECTED} spots or more, and needs at least 2."
+            )
+        amount = data.amounts[:, data.own]
+        self.weights = np.sqrt(amount / (amount + 2 * np.median(amount[amount > 0]))).astype(np.float32)
+        self.profiles = data.signatures[:, self.genes] + 1e-12
+        self.shares = gene_shares(self.weights**2 @ unit(data.amounts), self.profiles)[data.own]
+
+        totals = np.array([self._rows[data.slides == s].gene_totals() for s in range(data.slides.max() + 1)])
+        self._means = unit(totals[:, self.genes]).astype(np.float32)
+        # A few very high genes, or a neighbor's, must not set the size against which all others are measured.
+        size_weights = self.shares / (1 + totals.sum(0)[self.genes] / n_spots / 3)
+        self._size_weights = size_weights.astype(np.float32)
+
+        self._design = _design(data, self.weights, self.sample)
+        self.basis = self._design[self.sample]
+        matrix = self._deviations(self.sample)
+        self._limit = _CLIP * root_mean_square(matrix)
+        np.clip(matrix, -self._limit, self._limit, out=matrix)
+        self._effects = self.basis.T @ matrix
+        matrix -= self.basis @ self._effects
+        spread = root_mean_square(matrix)
+        self.scale = 1 / np.where(spread > 1e-4, spread, np.inf)  # what is left of a constant gene is rounding
+        matrix *= self.scale
+        self.matrix = matrix
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        """The sample's spots less the covariates."""
+        return self.basis.shape[0] - self.basis.shape[1]
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """Yield the residuals of all spots, some rows at a time."""
+        if len(self.sample) == len(self.weights):
+            yield self.matrix
+            return
+        for spots in pieces(len(self.weights), SAMPLE_SIZE):
+            block = np.clip(self._deviations(spots), -self._limit, self._limit)
+            block -= self._design[spots] @ self._effects
+            block *= self.scale
+            yield block
+
+    def _deviations(self, spots: slice | np.ndarray) -> np.ndarray:
+        block, slides = self._rows[spots].dense(self.genes), self._slides[spots]
+        sizes = block @ self._size_weights / np.maximum(self._means @ self._size_weights, 1e-30)[slides]
+        block /= np.where(sizes > 0, sizes, np.inf)[:, None]
+        block -= self._means[slides]
+        block /= np.where(self._means > 0, self._means, np.inf)[slides]
+        block *= (self.weights[spots] * (sizes > 0))[:, None]
+        return block
+
+
+def gene_shares(amounts: np.ndarray, profiles: np.ndarray) -> np.ndarray:
+    """Return each type's share of each gene (types x genes) in a spot that holds these amounts of the types."""
+    expected = amounts[:, None] * profiles
+    return expected / expected.sum(0)
+
+
+def root_mean_square(matrix: np.ndarray) -> np.ndarray:
+    """Return it per column."""
+    return np.sqrt(np.einsum("jg,jg->g", matrix, matrix) / len(matrix))
+
+
+def _expressed_genes(rows: Rows) -> np.ndarray:
+    detected = np.bincount(rows.matrix[rows.positions].indices, minlength=rows.matrix.shape[1])
+    genes = np.flatnonzero(detected >= _LEAST_DETECTED)
+    return np.sort(genes[np.argsort(-rows.gene_totals()[genes], kind="stable")[:MOST_GENES]])
+
+
+def _design(data: TypeInSpots, weights: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """Return the weighted covariates of all spots, combined so that they are orthonormal on the sample."""
+    slides = np.eye(data.slides.max() + 1)[data.slides]
+    sizes = np.log1p(np.column_stack([data.amounts[:, data.own], data.amounts.sum(1)]))
+    sizes -= sizes.mean(0)
+    mix = np.hstack([data.proportions, np.sqrt(data.proportions)])
+    mix -= mix.mean(0)
+    axes = np.linalg.svd(mix[sample] * weights[sample, None], full_matrices=False)[2]
+    mix = mix @ axes[: len(sample) // _SPOTS_PER_COVARIATE].T
+    design = np.column_stack([slides, sizes, sizes**2, data.proportions[:, data.own], mix]) * weights[:, None]
+    _, spread, axes = np.linalg.svd(design[sample], full_matrices=False)
+    kept = spread > 1e-5 * spread[0]
+    return (design @ (axes[kept].T / spread[kept])).astype(np.float32)

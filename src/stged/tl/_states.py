@@ -1,0 +1,72 @@
+"""What the tools that look within one type read from a fit."""
+
+import numpy as np
+import pandas as pd
+
+from .._inputs.coordinates import read_libraries
+from .._inputs.options import check_integer
+from .._logging import listed
+from .._models.shares import unit
+from .._stats.residuals import TypeInSpots
+from .._stats.states import States, find_states
+from .._store import Fit
+
+_LEAST_SPOTS = 30
+
+
+def generator(random_state: int) -> np.random.Generator:
+    """Check a seed and start from it."""
+    return np.random.default_rng(check_integer("random_state", random_state, 0))
+
+
+def slide_codes(fit: Fit, spots: np.ndarray, library_key: str | None) -> np.ndarray:
+    """Return the slides of some spots as codes from 0, without gaps."""
+    codes = read_libraries(fit.adata, library_key or fit.library_key).codes
+    return np.unique(codes[spots], return_inverse=True)[1]
+
+
+def read_regions(fit: Fit, region_key: str | None) -> pd.Categorical:
+    """Return each spot's region, named by text. A spot may have none."""
+    obs = fit.adata.obs
+    if region_key not in obs:
+        raise KeyError(f"region_key={region_key!r} is not a column of adata.obs. It has: {listed(obs, 20)}.")
+    return pd.Categorical(obs[region_key]).rename_categories(str)
+
+
+def common_spots(fit: Fit, cell_type: str) -> np.ndarray:
+    """Return the spots that hold a type, and refuse one that is in too few."""
+    spots = fit.spots(cell_type)
+    if len(spots) < _LEAST_SPOTS:
+        raise ValueError(
+            f"{cell_type!r} is in {len(spots)} spots, and looking within a type takes {_LEAST_SPOTS} or more. "
+            "Choose a more common type, or merge related ones with st.tl.deconvolve's rename."
+        )
+    return spots
+
+
+def read_states(fit: Fit, cell_type: str, library_key: str | None, rng: np.random.Generator) -> States:
+    """Find the components of a type's expression."""
+    spots = common_spots(fit, cell_type)
+    proportions, slides = fit.proportions.to_numpy(float)[spots], slide_codes(fit, spots, library_key)
+    if fit.has_counts:
+        unreported = unit(proportions * ~fit.present[spots]) * fit.unassigned.to_numpy()[spots, None]
+        values, amounts = fit.counts(cell_type), fit.total_counts.to_numpy()[spots] + unreported
+    else:
+        values, amounts = fit.values(cell_type), proportions * fit.spot_totals.to_numpy()[spots, None]
+    graph = fit.graph[spots][:, spots].tocoo()
+    graph.data = graph.data * (slides[graph.row] == slides[graph.col])
+    signatures = fit.signatures.to_numpy(float).T
+    own = fit.index(cell_type)
+    return find_states(TypeInSpots(values, proportions, amounts, signatures, own, slides, graph.tocsr()), rng)
+
+
+def name_genes(fit: Fit, cell_type: str, table: pd.DataFrame) -> pd.DataFrame:
+    """Replace the positions in a table's ``"gene"`` by names, and add each gene's ``"count_share"``."""
+    genes = table["gene"].to_numpy(int)
+    names = fit.adata.var_names.to_numpy(object)[genes]
+    return table.assign(gene=names, count_share=fit.count_share[cell_type].to_numpy()[genes])
+
+
+def numbered(codes: np.ndarray, n_names: int) -> pd.Categorical:
+    """Name groups ``"0"``, ``"1"`` and so on, as scanpy does. A code of -1 is missing."""
+    return pd.Categorical.from_codes(codes, pd.Index([str(i) for i in range(n_names)], dtype=object))

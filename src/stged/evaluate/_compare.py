@@ -18,7 +18,7 @@ from ._score import score, true_fractions
 
 _MODELS = ["counts", "least_squares"]
 _SET_ASIDE = 0.25  # of each type's cells, when they serve as the reference
-_SCORED_VALUES = 20_000_000  # spots x genes
+_SCORED_VALUES = 10_000_000  # spots x genes
 
 
 def compare(
@@ -35,7 +35,7 @@ def compare(
 ) -> pd.DataFrame:
     """Run both models and the baselines with their defaults on spots whose truth is known, and score them.
 
-    The models are fitted on all spots. Past 20 million spots x genes, the baselines are run and all methods are scored
+    The models are fitted on all spots. Past 10 million spots x genes, the baselines are run and all methods are scored
     on one random sample of spots of that size. The inputs are not changed.
 
     Parameters
@@ -132,9 +132,9 @@ def benchmark(
     data
         Cells with raw counts, positions and types: an AnnData or a SpatialData.
     reference
-        The reference that you would use, with the same column and names of types. Without one, a random quarter of
-        each type's cells is set aside as the reference and not binned. That reference has no platform effects, so the
-        scores are optimistic.
+        The reference that you would use, with raw counts in ``X`` and the same column and names of types. Without
+        one, a random quarter of each type's cells is set aside as the reference and not binned. That reference has no
+        platform effects, so the scores are optimistic.
     cell_type_key
         The ``obs`` column of the types.
     bin_size

@@ -60,6 +60,7 @@ def comparison(
     height = 0.8 / len(labels)
     for i, (axis, name) in enumerate(zip(axes, names, strict=True)):
         values = scores[name].to_numpy(float)
+        values = np.where(np.abs(values) < 1e-6, 0, values) if name == "variation" else values  # a fixed profile's
         known = np.isfinite(values)
         y, fill = row + (series + 0.5) * height - 0.4, np.array(list(colors.values()))[series]
         bars = axis.barh(y[known], values[known], height, color=fill[known])
@@ -67,6 +68,8 @@ def comparison(
         labelled = ax is not None or i % ncols == 0
         axis.set_yticks(range(len(methods)), [literal(method, 30) if labelled else "" for method in methods])
         axis.set(ylim=(len(methods) - 0.5, -0.5), xmargin=0.25)
+        if not (values < 0).any():
+            axis.set_xlim(left=0)
         axis.locator_params("x", nbins=3)
         axis.set_title(_TITLES.get(name, literal(name)), fontsize="medium")
         axis.spines[["top", "right"]].set_visible(False)

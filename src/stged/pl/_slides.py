@@ -107,10 +107,11 @@ def read_slides(
         if not len(rows):
             raise ValueError(f"No spot of {name!r} has coordinates. Choose other slides with library_id.")
         xy, background = coordinates[rows, :2], None
-        if image and data is not adata and data.images:
+        # A fit keeps an element's centroids under "<key>_spatial". Other coordinates are in no image's frame.
+        if image and data is not adata and data.images and spatial_key.endswith("spatial"):
             background, xy = spatialdata_image(data, adata, rows, wanted) or (None, xy)
         elif image and spatial_key == "spatial":
-            background = visium_image(adata, name, title is None, wanted)
+            background = visium_image(adata, name, library_key is None and title is None, wanted)
         diameter = spot_size * _spacing(xy) * (1 if background is None else 0.8)
         slides.append(Slide(title, rows, xy, diameter, background))
     return slides

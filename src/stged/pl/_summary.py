@@ -18,6 +18,7 @@ from ._slides import fit_slides, slide_rows
 from ._tissue import Panel, draw_tissue
 
 _MOST_SLIDES = 4
+_SMALL_MISFIT = 0.1  # the scale reaches at least this, so that a good fit looks dark
 _MARKERS = 30  # in all
 
 
@@ -75,7 +76,7 @@ def summary(
     slides = fit_slides(data, fit, library_key=library_key, library_id=library_id, image=image, spot_size=spot_size)
     axes = _layout(len(slides), fit.cell_types) if ax is None else panel_grid(2 * len(slides) + 3, ax)
     misfit = fit.misfit.to_numpy()
-    top = np.quantile(misfit[np.isfinite(misfit)], 0.995) if np.isfinite(misfit).any() else None
+    top = max(np.quantile(np.nan_to_num(misfit), 0.995), _SMALL_MISFIT)
     maps = [
         Panel("Largest type", dominant_types(fit.proportions), colors=colors),
         Panel("Misfit", misfit, cmap="magma", limits=(0, top), clipped=True),
@@ -110,8 +111,9 @@ def _draw_types(left: Axes, right: Axes, fit: Fit, colors: list[str]) -> None:
     if fit.has_counts:
         lost = fit.unassigned.sum() / (fit.spot_totals.sum() or 1)
         right.set_title(f"Counts in each\n({lost:.1%} of all are unassigned)")
-        right.set_xscale("symlog")
-        right.set_xticks([], minor=True)
+        decades = np.log10(np.maximum(right.dataLim.intervalx, 1)) if fit.present.any() else [0, 0]
+        right.set(xscale="log", xlim=(10 ** np.floor(decades[0]), 10 ** np.floor(decades[1] + 1)))
+        right.tick_params(which="minor", labelbottom=False)
     for chart in (left, right):
         chart.set_ylim(len(colors) - 0.5, -0.5)
         chart.spines[["top", "right"]].set_visible(False)

@@ -6,6 +6,7 @@ import stged as st
 
 def test_draws_the_fit(fitted):
     _, misfit, spots, counts, markers = st.pl.summary(fitted)
+    assert misfit.figure is markers.figure is plt.gcf()
     present = fitted.obsm["proportions"] > 0.05
     np.testing.assert_allclose(misfit.collections[-1].get_array(), fitted.obs["stged_misfit"])
     assert [bar.get_width() for bar in spots.patches] == list(present.sum())

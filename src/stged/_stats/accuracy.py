@@ -69,7 +69,7 @@ def within_type_metrics(estimate: OfType, truth: OfType, present: np.ndarray) ->
     n_types = present.shape[1]
     profiles = unit(np.array([_sums(truth(k), 0) for k in range(n_types)]) + 0.5)
     correlations, weights, leaked = [], [], np.zeros(2)
-    for k in np.flatnonzero(mixed.any(0)):
+    for k in np.flatnonzero(mixed.any(0)).tolist():
         values, counts = estimate(k)[mixed[:, k]].expm1(), truth(k)[mixed[:, k]]
         foreign = np.delete(profiles, k, axis=0).max(0) > _MARKER_FOLD * profiles[k]
         rows = _sums(values, 1) > 0

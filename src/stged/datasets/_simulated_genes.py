@@ -53,7 +53,7 @@ _SHARED = (
 
 def named_genes() -> pd.DataFrame:
     """List the genes that have a name, with the columns of the tissue's ``var``."""
-    rows = [(gene, name, None, None, 0.0) for name, genes in _MARKERS.items() for gene in genes.split()]
+    rows: list[tuple] = [(gene, name, None, None, 0.0) for name, genes in _MARKERS.items() for gene in genes.split()]
     for state, (name, fold, genes) in _STATES.items():
         rows += [(gene, None, state, name, np.log2(fold)) for gene in genes.split()]
     rows += [(gene, None, None, None, 0.0) for gene in _SHARED.split()]

@@ -76,7 +76,7 @@ def baseline(
         raise ValueError("Spots are scored by name, and some names repeat. Call spots.obs_names_make_unique().")
     counts = read_counts(spots, layer, name="spots").astype(np.float32, copy=False)
     cells = None if reference is None else read_reference(reference, spots, cell_type_key=cell_type_key)
-    table = read_proportions(spots, proportions, known_types=cells and cells.cell_types)
+    table = read_proportions(spots, proportions, known_types=cells.cell_types if cells else None)
     present = is_present(table.to_numpy(), min_proportion)
     shares = unit(table.to_numpy() * present).astype(np.float32)
     means = unit(cells.select(list(table)).summed) if cells else np.zeros((table.shape[1], spots.n_vars))

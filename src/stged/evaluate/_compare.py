@@ -1,6 +1,7 @@
 """Both models and the baselines, scored on one tissue."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,7 +69,7 @@ def compare(
     >>> spots, reference, truth = st.datasets.simulated(return_truth=True)
     >>> st.pl.comparison(st.evaluate.compare(spots, reference, truth, cell_type_key="cell_type"))
     """
-    methods = _chosen("methods", _MODELS + BASELINES if methods is None else methods, _MODELS + BASELINES)
+    chosen = _chosen("methods", _MODELS + BASELINES if methods is None else methods, _MODELS + BASELINES)
     sources = _chosen("proportions", proportions, ["true", "own", *spots.obsm])
     rng = np.random.default_rng(check_integer("random_state", random_state, 0))
     scored = np.sort(rng.permutation(spots.n_obs)[: _SCORED_VALUES // max(spots.n_vars, 1)])
@@ -81,7 +82,7 @@ def compare(
         obsm={"spatial": read_coordinates(spots, spots), "proportions": true_fractions(spots)},
     )
     sample = bare[scored].copy()
-    options = {
+    options: dict[str, Any] = {
         "cell_type_key": cell_type_key,
         "library_key": "library_id",
         "n_jobs": n_jobs,
@@ -97,7 +98,7 @@ def compare(
         tables["own"] = get.proportions(bare, "own")
 
     scores = {}
-    for source, method in progress([(source, method) for source in sources for method in methods], "Comparing"):
+    for source, method in progress([(source, method) for source in sources for method in chosen], "Comparing"):
         if method in _MODELS:
             tl.deconvolve(bare, reference, proportions=tables[source], model=method, **options)
             estimate = get.expression(bare)
@@ -179,7 +180,7 @@ def benchmark(
     )
 
 
-def _chosen(name: str, values: Iterable[str], choices: list[str]) -> list[str]:
+def _chosen(name: str, values: Iterable[str], choices: list[str]) -> list[Any]:
     chosen = [values] if isinstance(values, str) else list(values)
     if not chosen:
         raise ValueError(f"{name} is empty. Name any of {listed(choices)}.")

@@ -163,7 +163,7 @@ def _mixed(fit: Fit, columns: np.ndarray, layer: str | None) -> tuple[str, np.nd
             raise ValueError(f"{found} the spots' raw counts. Name them in layer, or pass mixed=False.")
         title, by_type = "Reported types, summed", fit.total_counts
         parts = (np.expm1(_of_type(fit, name, columns)) * by_type[[name]].to_numpy() for name in fit.cell_types)
-        counts, totals = sum(map(np.nan_to_num, parts)) / _TOTAL, by_type.sum(axis=1).to_numpy()
+        counts, totals = np.nansum(list(parts), axis=0) / _TOTAL, by_type.sum(axis=1).to_numpy()
     per = _TOTAL if fit.has_counts else 1e6
     return title, np.log1p(counts * per / np.where(totals > 0, totals, np.nan)[:, None])
 

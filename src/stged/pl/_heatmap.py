@@ -55,7 +55,7 @@ def heatmap(
         left, below = (0.075 * max(map(len, names), default=0) for names in (rows, columns))
         (ax,) = panel_grid(1, size=(width + left + 1.6, height + below + 0.9))
     if centered and limits == (None, None):
-        largest = float(np.abs(values).filled(0).max()) or 1.0
+        largest = float(np.abs(values.filled(0)).max()) or 1.0
         limits = (-largest, largest)
     colors = colormaps.get_cmap(cmap or ("RdBu_r" if centered else "viridis")).with_extremes(bad=ABSENT)
     image = ax.imshow(values, cmap=colors, vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="nearest")

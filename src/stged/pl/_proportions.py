@@ -175,7 +175,7 @@ def _grouped(
 
 def _draw_pies(ax: Axes, slide: Slide, shares: np.ndarray, colors: list[str]) -> None:
     """Draw one collection of wedges per type, clockwise from the top."""
-    draw_absent(ax, slide, ~shares.any(1))
+    draw_absent(ax, slide, shares.sum(1) == 0)
     starts = shares.cumsum(1) - shares
     for start, share, color in zip(starts.T, shares.T, colors, strict=True):
         here = share > 0.002  # a thinner wedge cannot be seen

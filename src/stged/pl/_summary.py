@@ -18,7 +18,7 @@ from ._slides import fit_slides, slide_rows
 from ._tissue import Panel, draw_tissue
 
 _MOST_SLIDES = 4
-_SMALL_MISFIT = 0.1  # the scale reaches at least this, so that a good fit looks dark
+_SMALL_MISFIT = 0.1  # the count model's scale reaches at least this, so that a good fit looks dark
 _MARKERS = 30  # in all
 
 
@@ -76,10 +76,11 @@ def summary(
     slides = fit_slides(data, fit, library_key=library_key, library_id=library_id, image=image, spot_size=spot_size)
     axes = _layout(len(slides), fit.cell_types) if ax is None else panel_grid(2 * len(slides) + 3, ax)
     misfit = fit.misfit.to_numpy()
-    top = max(np.quantile(np.nan_to_num(misfit), 0.995), _SMALL_MISFIT)
+    top = float(np.quantile(np.nan_to_num(misfit), 0.995))
+    limits = (0, max(top, _SMALL_MISFIT)) if fit.has_counts else (None, top)  # the paper's model's has no zero
     maps = [
         Panel("Largest type", dominant_types(fit.proportions), colors=colors),
-        Panel("Misfit", misfit, cmap="magma", limits=(0, top), clipped=True),
+        Panel("Misfit", misfit, cmap="magma", limits=limits, clipped=True),
     ]
     draw_tissue(slides, maps, ax=axes[:-3])
     _draw_types(axes[-3], axes[-2], fit, list(colors.values()))
@@ -94,8 +95,9 @@ def _layout(n_slides: int, cell_types: list[str]) -> list[Axes]:
     rows = 1 if n_slides == 1 else 2
     heights = [4.4 if n_slides == 1 else 6, 1.6 + 0.22 * max(len(cell_types), 6)]
     width = 11 + 0.07 * min(max(map(len, cell_types)), 45)
-    maps, charts = plt.figure(figsize=(width, sum(heights)), layout="constrained").subfigures(2, height_ratios=heights)
-    return [*maps.subplots(rows, 2 * n_slides // rows).flat, *charts.subplots(1, 3, width_ratios=[1, 1, 2.6])]
+    parts = plt.figure(figsize=(width, sum(heights)), layout="constrained").add_gridspec(2, 1, height_ratios=heights)
+    grids = parts[0].subgridspec(rows, 2 * n_slides // rows), parts[1].subgridspec(1, 3, width_ratios=[1, 1, 2.6])
+    return [ax for grid in grids for ax in np.ravel(np.asarray(grid.subplots()))]
 
 
 def _draw_types(left: Axes, right: Axes, fit: Fit, colors: list[str]) -> None:

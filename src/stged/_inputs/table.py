@@ -35,12 +35,16 @@ def writable(data: Data, table_key: str | None, *, copy: bool) -> tuple[Data, An
     return type(data).init_from_elements(elements, attrs=dict(data.attrs)), table
 
 
-def _table_name(data: Data, table_key: str | None) -> str:
-    if not hasattr(data, "tables"):
-        raise TypeError(f"data must be an AnnData or a SpatialData, not {type(data).__name__}.")
-    names = list(data.tables)
+def choose_table(names: list[str], table_key: str | None) -> str:
+    """Pick among a SpatialData's tables."""
     if table_key is None and len(names) == 1:
         return names[0]
     if table_key is None or table_key not in names:
         raise KeyError(f"table_key={table_key!r} names no table of this SpatialData. Its tables: {listed(names)}.")
     return table_key
+
+
+def _table_name(data: Data, table_key: str | None) -> str:
+    if not hasattr(data, "tables"):
+        raise TypeError(f"data must be an AnnData or a SpatialData, not {type(data).__name__}.")
+    return choose_table(list(data.tables), table_key)

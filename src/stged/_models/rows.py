@@ -59,8 +59,8 @@ class Rows:
         return totals
 
 
-class Source(Protocol):
-    """Counts in memory or on disk, and the way to work on them."""
+class Reader(Protocol):
+    """Counts in memory or on disk, as a task sees them."""
 
     @property
     def n_jobs(self) -> int | None:
@@ -69,8 +69,12 @@ class Source(Protocol):
     def read(self, spots: np.ndarray) -> Rows:
         """Return the counts of the spots at some sorted positions."""
 
+
+class Source(Protocol):
+    """Counts, and the way to run tasks on them."""
+
     def run(self, function: Callable[..., R], tasks: Sequence[tuple[Any, ...]], description: str) -> Iterator[R]:
-        """Yield ``function(source, *task)`` for each task, in order. It may run in another process."""
+        """Yield ``function(reader, *task)`` for each task, in order. It may run in another process."""
 
 
 @kernel

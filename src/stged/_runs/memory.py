@@ -39,7 +39,7 @@ class InMemory:
         """Call a function for each task."""
         return (function(self, *task) for task in (progress(tasks, description) if len(tasks) > 1 else tasks))
 
-    def prepare_layers(self, lengths: np.ndarray, present: np.ndarray, keys: list[str]) -> None:
+    def prepare_layers(self, lengths: np.ndarray, present: np.ndarray, keys: list[str], n_genes: int) -> None:
         """Refuse layers that cannot fit, before anything is fitted or allocated."""
         entries = lengths @ present
         needed, free = int(entries.sum()) * (8 if entries.max() < 2**31 else 12), available_memory()

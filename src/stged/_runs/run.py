@@ -10,11 +10,12 @@ import pandas as pd
 
 from .._logging import info, warn
 from .._models.counts import REFERENCE_PRIOR, Section, count_shares, fit_counts, target_sums
-from .._models.rows import Source
+from .._models.rows import Reader
 from .._models.shares import is_present, unit
 from .._store import NewFit, layer_keys
 from .memory import InMemory
 from .plan import Plan
+from .proportions import estimate
 
 if TYPE_CHECKING:
     from .disk import OnDisk
@@ -33,17 +34,16 @@ def run(source: InMemory | OnDisk, plan: Plan) -> NewFit:
     libraries = layout.libraries.codes.astype(np.int64)
     proportions = plan.proportions
     if proportions is None:
-        from .proportions import estimate
-
         assert plan.reference is not None
-        proportions = estimate(source, plan.reference, totals, libraries, options.random_state)[0]
+        proportions = estimate(source, plan.reference, usable, libraries, options.random_state)[0]
     proportions = (proportions * usable[:, None]).astype(np.float32)
     section = Section(proportions, is_present(proportions, options.min_proportion), totals, libraries, layout.graph)
     if not section.usable.any():
         raise ValueError("No spot has both counts and proportions.")
     if n_shallow := int((~usable).sum()):
         warn(f"Skipping {n_shallow:,} of {len(totals):,} spots with under {max(options.min_counts, 1):g} counts.")
-    source.prepare_layers(lengths, section.present, layer_keys(options.key_added, plan.cell_types))
+    keys = layer_keys(options.key_added, plan.cell_types)
+    source.prepare_layers(lengths, section.present, keys, len(plan.stored_genes))
 
     fields = _count_model(source, section, plan) if options.model == "counts" else _paper_model(source, section, plan)
     info(f"Deconvolved {section.usable.sum():,} spots into {len(plan.cell_types)} cell types.")
@@ -66,8 +66,8 @@ def run(source: InMemory | OnDisk, plan: Plan) -> NewFit:
     )
 
 
-def _measure(source: Source, spots: np.ndarray, stored_genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    rows = source.read(spots)
+def _measure(reader: Reader, spots: np.ndarray, stored_genes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    rows = reader.read(spots)
     return rows.spot_totals(), rows.lengths(stored_genes)
 
 

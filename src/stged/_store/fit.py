@@ -111,7 +111,9 @@ class Fit:
     def values(self, cell_type: object) -> sp.csr_matrix:
         """Load a type's layer for the spots that hold it, as a new matrix."""
         layer = self._slot("layers", self.type_key(cell_type))
-        if hasattr(layer, "to_memory"):
+        if hasattr(layer, "compute"):
+            layer = layer.compute()
+        elif hasattr(layer, "to_memory"):
             layer = layer.to_memory()
         return sp.csr_matrix(layer)[self.spots(cell_type)]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..rows import Rows, Source
+from ..rows import Reader, Rows, Source
 from ..sample import sample_spots
 from ..shares import reference_profiles, unit
 from .misfit import yardstick
@@ -17,7 +17,7 @@ SAMPLE_COUNTS, FEWEST_SPOTS, MOST_SPOTS = 25e6, 2048, 16384  # shallow spots nee
 PROBES, PROBE_GENES = 96, 512  # the spots and genes that choose alpha
 REFERENCE_PSEUDOCOUNT, REFERENCE_BLEND = 2, 0.4
 REFERENCE_PRIOR = 5.0  # in counts per type and gene
-SLIDE_PRIOR = 30.0  # the same, for the shared signatures as the prior of one slide's
+SLIDE_PRIOR = 10.0  # the same, for the shared signatures as the prior of one slide's
 SIZE_POWER = 0.8  # cells differ less in the tissue than in a reference
 MOST_PROBED_SLIDES = 4
 
@@ -73,16 +73,16 @@ def fit_counts(
 
 
 def _shared_signatures(
-    source: Source,
+    reader: Reader,
     spots: np.ndarray,
     sample: Section,
     reference: np.ndarray,
     cell_sizes: np.ndarray | None,
     strength: float,
 ) -> Signatures:
-    rows = source.read(spots)
+    rows = reader.read(spots)
     start, factors = _start(rows, sample, reference, cell_sizes)
-    return learn_signatures(rows, sample.modelled, start, strength, source.n_jobs, factors)
+    return learn_signatures(rows, sample.modelled, start, strength, reader.n_jobs, factors)
 
 
 def _start(
@@ -107,13 +107,13 @@ def _start(
     return start, (slides, ((observed + 5) / (amounts @ prior + 5)).astype(np.float32))
 
 
-def _slide_signatures(source: Source, spots: np.ndarray, sample: Section, shared: Signatures) -> Signatures:
+def _slide_signatures(reader: Reader, spots: np.ndarray, sample: Section, shared: Signatures) -> Signatures:
     """Refit on one slide. A gene's factor for all types is free; a single type moves only on strong evidence."""
-    rows, mass = source.read(spots), shared.values.sum(1)
+    rows, mass = reader.read(spots), shared.values.sum(1)
     amounts = sample.totals @ unit(sample.modelled * shared.sizes * mass)
     prior = _on_platform(shared.values / mass[:, None], rows.gene_totals(), amounts)
     start = _scaled_to_panel(shared.panel, prior, shared.dispersions, shared.sizes * mass)
-    return learn_signatures(rows, sample.modelled, start, SLIDE_PRIOR, source.n_jobs)
+    return learn_signatures(rows, sample.modelled, start, SLIDE_PRIOR, reader.n_jobs)
 
 
 def _on_platform(profiles: np.ndarray, gene_totals: np.ndarray, amounts: np.ndarray) -> np.ndarray:
@@ -128,10 +128,10 @@ def _scaled_to_panel(panel: np.ndarray, profiles: np.ndarray, dispersions: np.nd
 
 
 def _score_alphas(
-    source: Source, spots: np.ndarray, section: Section, own: np.ndarray, model: Signatures
+    reader: Reader, spots: np.ndarray, section: Section, own: np.ndarray, model: Signatures
 ) -> np.ndarray:
     """Score each alpha by how well their neighbors predict the probes, which are ``spots[own]``."""
-    rows, proportions = source.read(spots), section.modelled
+    rows, proportions = reader.read(spots), section.modelled
     exposures = model.exposures(rows.dense(model.panel), proportions)
     model = replace(model, panel=model.panel[:: -(-len(model.panel) // PROBE_GENES)])
     around = surroundings(rows, exposures, proportions, ring_weights(section.graph, own), model)

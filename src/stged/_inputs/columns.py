@@ -3,34 +3,25 @@
 import re
 from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
-from .._logging import listed
-from .names import as_names
+from .._logging import listed, warn
+from .names import MAX_CELL_TYPES, as_names
 
-# cell2location's summaries of its posterior, as it names them now and as it did before version 0.05.
-_PREFIX = re.compile(r"(means?|q\d+|stds|sd)_?(cell_abundance_w_sf_|(?:spot|nUMI)_factors_?)(?=.)")
-# SPOTlight's residual, Stereoscope's noise and DestVI's spare types.
-_NO_TYPE = re.compile(r"res_ss|noise_term|additional_\d+")
+SIGNATURE_PREFIX = "means_per_cluster_mu_fg_"  # of the columns of cell2location's reference signatures
+
+# cell2location's summaries of its posterior, as its current and its first versions name them.
+_PREFIX = re.compile(rf"(means?|q\d+|stds|sd)_?(cell_abundance_w_sf_|spot_factors_?)({SIGNATURE_PREFIX})?(?=.)")
+# SPOTlight's residual, Stereoscope's noise, DestVI's spare types, and the columns of Space Ranger's positions.
+_NO_TYPE = re.compile(
+    r"res_ss|noise_term|additional_\d+|Unnamed: \d+|in_tissue|array_(row|col)|image(row|col)|pxl_(row|col)_in_fullres"
+)
 
 
 def type_columns(table: pd.DataFrame, source: str, keep: Collection[str] = ()) -> pd.DataFrame:
     """Keep the columns that are cell types, without cell2location's prefix. Those in ``keep`` stay as they are."""
-    names = as_names(table.columns)
-    prefixes = {i: found for i, name in enumerate(names) if name not in keep and (found := _PREFIX.match(name))}
-    if prefixes:
-        usable = {i: found for i, found in prefixes.items() if found[1] not in ("stds", "sd")}
-        summaries = sorted({found[0] for found in usable.values()})
-        if not summaries:
-            raise ValueError(
-                f"{source} holds cell2location's standard deviations (stds), not abundances. Use its q05 or means table."
-            )
-        if len(summaries) > 1:
-            raise ValueError(f"{source} mixes cell2location's {listed(summaries)}. Keep the columns of one of them.")
-        columns = {i: names[i][found.end() :] for i, found in usable.items()}
-    else:
-        position = {"x", "y"} if {"x", "y"} <= set(names) else set()
-        columns = {i: n for i, n in enumerate(names) if n in keep or not (_NO_TYPE.fullmatch(n) or n in position)}
+    columns = _type_names(as_names(table.columns), source, set(keep))
     table = table.iloc[:, list(columns)].set_axis(list(columns.values()), axis=1).infer_objects()
     if 0 in table.shape:
         raise ValueError(f"{source} has {len(table)} spots and {table.shape[1]} cell types.")
@@ -39,4 +30,51 @@ def type_columns(table: pd.DataFrame, source: str, keep: Collection[str] = ()) -
         raise ValueError(f"{source} has duplicate columns {listed(repeated)}, which is ambiguous. Name each type once.")
     if text := [name for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"]:
         raise ValueError(f"{source} must hold only numbers, but the columns {listed(text)} do not. Drop them.")
-    return table
+    if extra := [name for name in _beside_fractions(table) if name not in keep]:
+        warn(f"The columns {listed(extra)} of {source} are left out: the others already make up each spot.")
+    return table.drop(columns=extra)
+
+
+def is_transposed(table: pd.DataFrame) -> bool:
+    """Whether a table is plainly types x spots, judged without the spots' names."""
+    if any(_PREFIX.match(name) for name in table.index[:MAX_CELL_TYPES]):
+        return True
+    # Tangram's scores can sum to 1 over the spots, so sums alone do not tell.
+    wide = table.shape[1] > table.shape[0]
+    whole = [np.all(is_whole_spot(sums[sums > 0])) for sums in (table.sum().to_numpy(), table.sum(axis=1).to_numpy())]
+    return wide and (table.shape[1] > MAX_CELL_TYPES or (whole[0] and not whole[1]))
+
+
+def is_whole_spot(totals: np.ndarray) -> np.ndarray:
+    """Mark the totals that are 1, or 100 percent, up to rounding."""
+    return np.isclose(totals, 1, rtol=0.01) | np.isclose(totals, 100, rtol=0.01)
+
+
+def _type_names(names: list[str], source: str, keep: set[str]) -> dict[int, str]:
+    """Map the positions of the columns that name a type to that name."""
+    prefixes = {i: found for i, name in enumerate(names) if name not in keep and (found := _PREFIX.match(name))}
+    if not prefixes:
+        axes = {"x", "y", "z"} if {"x", "y"} <= {name.lower() for name in names} else set()
+        return {i: n for i, n in enumerate(names) if n in keep or not (_NO_TYPE.fullmatch(n) or n.lower() in axes)}
+    usable = {i: found for i, found in prefixes.items() if found[1] not in ("stds", "sd")}
+    summaries = sorted({found[1] for found in usable.values()})
+    if not summaries:
+        raise ValueError(
+            f"{source} holds cell2location's standard deviations (stds), not abundances. Use its q05 or means table."
+        )
+    if len(summaries) > 1:
+        raise ValueError(f"{source} mixes cell2location's {listed(summaries)}. Keep the columns of one of them.")
+    columns = {i: names[i][found.end() :] for i, found in usable.items()}
+    return columns | {i: name for i, name in enumerate(names) if name in keep and name not in columns.values()}
+
+
+def _beside_fractions(table: pd.DataFrame) -> list[str]:
+    """Name columns such as a total or a count of genes, which stand beside fractions that sum to 1 without them."""
+    values = np.nan_to_num(table.to_numpy(np.float64, na_value=np.nan), posinf=0, neginf=0)
+    extra = table.columns.str.lower().isin(["total", "sum"])
+    if extra.any() and np.allclose(values[:, extra][:, 0], values[:, ~extra].sum(1), rtol=0.01):
+        return list(table.columns[extra])
+    extra = values.max(0) > 1.01
+    totals = values[:, ~extra].sum(1)
+    whole = np.isclose(totals, 1, rtol=0.01)
+    return list(table.columns[extra]) if whole.mean() > 0.9 and whole.sum() > 5 and (~extra).sum() > 1 else []

@@ -52,7 +52,7 @@ def read_layout(
     needed = connectivity_key is None or from_element or spatial_key in adata.obsm
     coordinates = read_coordinates(data, adata, spatial_key) if needed else None
     libraries = read_libraries(adata, library_key)
-    graph = read_graph(adata, coordinates, libraries, connectivity_key)
+    graph = read_graph(adata, coordinates, libraries, connectivity_key, declared=library_key is not None)
     return Layout(coordinates, from_element, slide_column(adata, library_key), libraries, graph)
 
 

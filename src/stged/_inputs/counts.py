@@ -1,4 +1,4 @@
-"""Raw counts from any slot and container, and the tests that tell them from normalized values."""
+"""Raw counts from any slot and container."""
 
 from typing import Any
 
@@ -9,9 +9,8 @@ from scipy.sparse import csr_matrix, issparse, vstack
 
 from .._logging import listed
 from .._parallel import pieces
+from .scale import SAMPLE_ROWS, is_whole, why_not_counts
 
-MAX_COUNT = 2**32
-_SAMPLE_ROWS = 200
 _DENSE_BLOCK = 2**24  # entries
 
 
@@ -35,12 +34,10 @@ def count_slot(
     slots = _slots(adata)
     if layer not in slots:
         raise KeyError(f"{argument}={layer!r} names nothing in {name}. It has: {listed(s or 'X' for s in slots)}.")
-    if _is_raw(adata, layer):
-        return adata.raw.X, adata.raw.var
-    matrix = adata.X if layer is None else adata.layers[layer]
+    matrix = _matrix(adata, layer)
     if matrix is None:
         raise ValueError(f"{name}.X is None. {_advice(adata, layer, argument)}")
-    return matrix, adata.var
+    return matrix, adata.raw.var if _is_raw(adata, layer) else adata.var
 
 
 def check_counts(
@@ -51,7 +48,7 @@ def check_counts(
     A block may be all zeros. With ``adata``, the error names the slot that does hold counts.
     """
     counts = as_csr(block)
-    if problem := _problem(counts):
+    if problem := why_not_counts(counts):
         raise ValueError(f"{slot_name(adata, layer, name)} {problem}. {_advice(adata, layer, argument)}")
     return counts
 
@@ -81,16 +78,6 @@ def slot_name(adata: AnnData | None, layer: str | None, name: str) -> str:
     return f"{name}.raw.X" if adata is not None and _is_raw(adata, layer) else f"{name}.layers[{layer!r}]"
 
 
-def is_whole(values: np.ndarray) -> bool:
-    """Whether all values are integers, up to the rounding that undoing a logarithm leaves."""
-    return values.dtype.kind in "iu" or bool(np.allclose(values, np.rint(values), rtol=1e-5, atol=0))
-
-
-def is_constant(totals: np.ndarray) -> bool:
-    """Whether rows were scaled to one total."""
-    return len(totals) > 1 and bool(np.ptp(totals) <= 1e-3 * totals.max())
-
-
 def _numeric(matrix: Any) -> Any:
     kind, size = matrix.dtype.kind, matrix.dtype.itemsize
     if kind in "iu" or (kind == "f" and size in (4, 8)):
@@ -109,6 +96,10 @@ def _is_raw(adata: AnnData, layer: str | None) -> bool:
     return layer == "raw" and "raw" not in adata.layers
 
 
+def _matrix(adata: AnnData, layer: str | None) -> Any:
+    return adata.X if layer is None else adata.raw.X if _is_raw(adata, layer) else adata.layers[layer]
+
+
 def _raw_columns(adata: AnnData, name: str) -> np.ndarray:
     raw_names = adata.raw.var_names
     columns, missing = raw_names.get_indexer_non_unique(adata.var_names)
@@ -123,79 +114,10 @@ def _raw_columns(adata: AnnData, name: str) -> np.ndarray:
 def _advice(adata: AnnData | None, layer: str | None, argument: str) -> str:
     found = []
     for slot in _slots(adata) if adata is not None else []:
-        assert adata is not None
-        matrix = adata.X if slot is None else count_slot(adata, slot)[0]
-        if slot != layer and matrix is not None:
-            counts = as_csr(matrix[:_SAMPLE_ROWS])
-            if counts.nnz and not _problem(counts):
+        if slot != layer and (matrix := _matrix(adata, slot)) is not None:
+            counts = as_csr(matrix[:SAMPLE_ROWS])
+            if counts.nnz and not why_not_counts(counts):
                 found.append((not is_whole(counts.data), f"{argument}={slot!r}"))
     if not found:
         return f"Raw counts are needed: put them in a layer and name it with {argument}."
     return "Pass the raw counts: " + " or ".join(text for rank, text in found if rank == min(found)[0]) + "."
-
-
-def _problem(counts: csr_matrix) -> str | None:
-    """Say why a matrix does not hold counts. Every value's range is checked, and the pattern of a sample of rows."""
-    if not counts.nnz:
-        return None
-    values = counts.data
-    low = values.min()
-    high = 0 if values.dtype.kind in "iu" and values.itemsize <= 4 else values.max()
-    if not (np.isfinite(low) and np.isfinite(high)):
-        return "has NaN or infinite values"
-    if low < 0:
-        return f"has negative values (minimum {low:.3g}), so it looks scaled"
-    if high > MAX_COUNT:
-        return f"has a value of {high:.3g}, and the limit for a count is {MAX_COUNT:,}"
-    if values.dtype.kind in "iu":
-        return None
-    filled = np.flatnonzero(np.diff(counts.indptr))
-    sample = counts[filled[:: -(-len(filled) // _SAMPLE_ROWS)]].astype(np.float64)
-    if is_whole(sample.data) or not (scale := _transformation(sample)):
-        return None
-    return f"looks {scale} (maximum {high:.3g}, not integers)"
-
-
-def _transformation(sample: csr_matrix) -> str | None:
-    """Tell transformed counts from the fractional ones that removing ambient RNA leaves."""
-    rows = np.split(sample.data, sample.indptr[1:-1])
-    levels = [distinct[:4] for row in rows if len(distinct := np.unique(row)) >= 3]
-    several, small = len(rows) >= 5, sample.data.max() < 30
-    for base in (np.e, 2, 10) if small else ():
-        if several and is_constant(np.array([(base**row - 1).sum() for row in rows])):
-            return "log-normalized"
-        if _count_steps([base**level - 1 for level in levels]).size > len(levels) / 2 > 0:
-            # Tiny values are as evenly spaced before the exponential as after it.
-            return "log-normalized" if _count_steps(levels).size <= len(levels) / 2 else "normalized"
-    if several and is_constant(np.array([row.sum() for row in rows])):
-        return "normalized to a fixed total"
-    steps = _count_steps(levels)
-    if steps.size > max(len(levels) / 2, 4):
-        # Each row is counts times a factor. Removing contamination never gives a factor above 1.
-        low, high = np.quantile(steps, [0.2, 0.8])
-        return "normalized by size factors" if high > max(1.02, 1.02 * low) else None
-    return _by_spread(sample, small) if len(rows) >= 30 else None
-
-
-def _count_steps(levels: list[np.ndarray]) -> np.ndarray:
-    """Return the step of each row whose smallest values are whole multiples of one step."""
-    steps = []
-    for level in levels:
-        step = np.diff(level, prepend=0).min()
-        multiples = level / step
-        if multiples[-1] < 50 and np.abs(multiples - np.rint(multiples)).max() < 0.01:
-            steps.append(step)
-    return np.array(steps)
-
-
-def _by_spread(sample: csr_matrix, small: bool) -> str | None:
-    """Judge by the genes' variances, which for counts are at least their means."""
-    common = sample.getnnz(0) >= 0.2 * sample.shape[0]
-    if common.sum() < 10:
-        return None
-    values = sample[:, common].toarray()
-    mean, variance = values.mean(0), values.var(0)
-    if np.mean(np.abs(np.sqrt(variance) - 1) < 0.2) > 0.9 and np.quantile(mean, 0.95) > 2 * np.quantile(mean, 0.05):
-        return "scaled to unit variance"
-    top = np.argsort(mean)[-10:]
-    return "log-normalized" if small and np.median(variance[top] / mean[top]) < 0.3 < mean[top[0]] / 5 else None

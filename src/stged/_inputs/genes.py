@@ -42,7 +42,7 @@ def pair_genes(reference_var: pd.DataFrame, var: pd.DataFrame, gene_symbols: str
             f"nor reference.var (it has: {listed(reference_var)})."
         )
     sides = (reference_var, var)
-    names = [side[gene_symbols] if gene_symbols in side else side.index for side in sides]
+    names = [side.get(gene_symbols, side.index) for side in sides]
     pairs = _pair(*names)
     smaller = min(len(side) for side in sides)
     if gene_symbols is None and _shared(pairs) < smaller / 2:
@@ -88,7 +88,7 @@ def _pair(reference_names: pd.Series | pd.Index, names: pd.Series | pd.Index) ->
 
 
 def _distinct(names: pd.Series | pd.Index) -> tuple[np.ndarray, list[str]]:
-    """Number the names, with -1 for a missing one. An Ensembl id loses its version."""
+    """Return a code per name, -1 if it is missing, and the names. An Ensembl id loses its version."""
     text = np.array([_VERSIONED_ID.sub(r"\1", n) if n[:3] == "ENS" else n for n in as_names(names)], dtype=object)
     text[np.asarray(names.isna()) | (text == "")] = None
     codes, distinct = pd.factorize(text)

@@ -26,8 +26,8 @@ def find_neighbors(points: np.ndarray) -> Neighbors:
     """Link distinct positions in 2-D or 3-D."""
     if len(points) < 2:
         return Neighbors(csr_matrix((len(points),) * 2, dtype=np.float32), "irregular", False)
-    points = points[:, np.ptp(points, axis=0) > 0] - points.min(0)[np.ptp(points, axis=0) > 0]
-    points /= points.max()
+    points = points - points.min(0)
+    points = points[:, points.any(0)] / points.max()
     if points.shape[1] == 3 and (stacked := _stacked_lattices(points)):
         return stacked
     tree = _tree(points)
@@ -75,6 +75,16 @@ def fit_lattice(points: np.ndarray, tree: KDTree | None = None) -> np.ndarray | 
         return None
     basis[1] -= np.rint(basis[0] @ basis[1] / lengths[0] ** 2) * basis[0]
     return basis * [[1], [1 if basis[0] @ basis[1] >= 0 else -1]]
+
+
+def is_periodic(points: np.ndarray) -> bool:
+    """Whether many 2-D points have a close neighbor at one and the same offset, or nearly on top of them."""
+    sample = _sample(points, _SAMPLE)
+    distances, nearest = _tree(points).query(sample, k=range(2, 8))
+    first, second = np.median(distances[:, :2], axis=0)
+    offsets = (points[nearest] - sample[:, None]).reshape(-1, 2)
+    support = _tree(offsets).query_ball_point(offsets, 0.1 * first, return_length=True)
+    return bool(first < 0.2 * second or support.max() > 0.3 * len(sample))
 
 
 def _tree(points: np.ndarray) -> KDTree:

@@ -1,6 +1,7 @@
 """Names of cell types, spots and genes, and how they match after another tool has changed them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from .._logging import listed
 MAX_CELL_TYPES = 500
 
 _PUNCTUATION = re.compile(r"[\W_]")
-_MEANINGFUL = re.compile(r"[^\w. ]")
+_NEUTRAL = "._ "
 
 
 def as_name(value: object) -> str:
@@ -84,11 +85,11 @@ def match_names(names: Sequence[str], known: Sequence[str]) -> tuple[np.ndarray,
 
 
 def _skeleton(name: str) -> str:
-    text = _PUNCTUATION.sub(".", name.strip().casefold())
+    text = _PUNCTUATION.sub(".", unicodedata.normalize("NFC", name).strip().casefold())
     return text if text[:1].isalpha() else f"x{text}"
 
 
 def _may_stand_for(name: str, other: str) -> bool:
     # "CD4..T" may stand for "CD4+ T". "CD4- T" has the same skeleton, and may not.
-    signs, other_signs = _MEANINGFUL.findall(name), _MEANINGFUL.findall(other)
-    return not signs or not other_signs or signs == other_signs
+    pairs = zip(_PUNCTUATION.findall(name.strip()), _PUNCTUATION.findall(other.strip()), strict=False)
+    return all(one == two or one in _NEUTRAL or two in _NEUTRAL for one, two in pairs)

@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from .._logging import listed, warn
 from .._models.shares import unit
 from .._store import proportions as stored
-from .columns import type_columns
+from .columns import is_whole_spot, type_columns
 from .names import as_names, check_type_count, match_names, read_rename
 
 # Least squares without bounds leaves small negative weights. More than this share of a spot is something else.
@@ -102,7 +102,7 @@ def _align(table: pd.DataFrame, spots: pd.Index) -> pd.DataFrame:
     numbered = np.arange(len(spots) + 1).astype(str).tolist() if distinct[0] == "0" else []
     if (rows < 0).all() or (distinct == numbered[:-1] and names.tolist() == numbered[1:]):
         raise ValueError(
-            f"The spot names of proportions do not match adata.obs_names. Its rows are named like {listed(labels[0][:3])}"
+            f"The spot names of proportions do not match adata.obs_names. Its rows are like {listed(labels[0][:3])}"
             f", its columns like {listed(labels[1][:3])}, and the spots like {listed(spots[:3])}. Spots are matched "
             "by name: if you know that the order is the same, set proportions.index = adata.obs_names."
         )
@@ -146,14 +146,13 @@ def _weights(values: np.ndarray, spots: pd.Index) -> np.ndarray:
     totals, negative = weights.sum(1), -np.where(values < 0, values, 0).sum(1)
     if (wrong := negative > _NEGATIVE_SHARE * np.maximum(totals, np.median(totals))).any():
         raise ValueError(
-            f"proportions has negative values (minimum {np.nanmin(values):.3g}) in the spots {listed(spots[wrong], 3)}. "
+            f"proportions has negative values (minimum {np.nanmin(values):.3g}) in spots {listed(spots[wrong], 3)}. "
             "Pass fractions or abundances; if these are unconstrained weights, use proportions.clip(lower=0)."
         )
     if (negative > 1e-3 * totals).any():
         warn(f"Small negative proportions (minimum {np.nanmin(values):.3g}) are read as zero.")
     # A blank is a zero where the rest of the row is already whole, or where no spot has the type.
-    whole = np.isclose(totals, 1, rtol=0.01) | np.isclose(totals, 100, rtol=0.01)
-    weights[missing[:, ~missing.all(0)].any(1) & ~whole] = 0
+    weights[missing[:, ~missing.all(0)].any(1) & ~is_whole_spot(totals)] = 0
     skipped = ~weights.any(1)
     if skipped.all():
         raise ValueError("proportions is zero or NaN in every spot. If NaN means absent, use proportions.fillna(0).")

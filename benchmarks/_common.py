@@ -54,3 +54,21 @@ def markdown(frame, digits=3):
     head = ["" if name == "index" else name for name in frame.columns]
     rows = [head, ["---"] * len(head), *frame.astype(object).to_numpy().tolist()]
     return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in rows)
+
+
+def publish(page, name, text):
+    """Print a table. With ``--write``, also put it between its two markers in a page of the docs."""
+    print(f"\n## {name}\n\n{text}", flush=True)
+    if "--write" in sys.argv:
+        path = Path(__file__).parents[1] / "docs" / f"{page}.md"
+        start, end = f"<!-- {name} -->\n", "<!-- end -->"
+        head, rest = path.read_text(encoding="utf-8").split(start)
+        path.write_text(f"{head}{start}\n{text}\n\n{rest[rest.index(end) :]}", encoding="utf-8")
+
+
+def chosen(names):
+    """Return those of ``names`` that the command line lists, or all."""
+    asked = [word for word in sys.argv[1:] if word != "--write"]
+    if unknown := set(asked) - set(names):
+        sys.exit(f"Unknown: {', '.join(unknown)}. Choose from: {', '.join(names)}.")
+    return asked or list(names)

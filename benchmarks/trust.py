@@ -1,6 +1,6 @@
 """Whether plain scanpy is safe on the results, markers land in their types, and a missing type stands out.
 
-python benchmarks/trust.py
+python benchmarks/trust.py [--write]
 """
 
 import tempfile
@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import scanpy as sc
 import scipy.sparse as sp
-from _common import CASES, markdown, module, read_case
+from _common import CASES, markdown, module, publish, read_case
 from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_mutual_info_score, roc_auc_score
 
@@ -29,11 +29,12 @@ def plain_scanpy(adata, cell_type):
     sc.pp.pca(rows, n_comps=30)
     sc.pp.neighbors(rows)
     sc.tl.leiden(rows, flavor="igraph", n_iterations=2)
-    found = {"spots": rows.n_obs, "clusters": rows.obs["leiden"].nunique()}
-    found["PC1 with total counts"] = abs(spearmanr(rows.obsm["X_pca"][:, 0], rows.obs["total_counts"])[0])
+    found = {"Spearman of PC1 with total counts": abs(spearmanr(rows.obsm["X_pca"][:, 0], rows.obs["total_counts"])[0])}
     if "region" in rows.obs:
         known = rows.obs["region"].notna()
-        found["AMI with regions"] = adjusted_mutual_info_score(rows.obs["region"][known], rows.obs["leiden"][known])
+        found["adjusted mutual information with regions"] = adjusted_mutual_info_score(
+            rows.obs["region"][known], rows.obs["leiden"][known]
+        )
     return found
 
 
@@ -72,17 +73,21 @@ def missing_type_aucs(case):
 
 def main():
     warnings.simplefilter("ignore")
+    found = {}
     for name, genes in MARKERS.items():
         adata, reference = getattr(module("workloads"), name)()
         st.tl.deconvolve(adata, reference, **ARGS)
         with tempfile.TemporaryDirectory() as folder:
             adata.write_h5ad(Path(folder) / "result.h5ad")
             adata = ad.read_h5ad(Path(folder) / "result.h5ad")
-        print(f"\n## {name}\n", markdown(by_common_type(adata)), "", markdown(top_types(adata, genes)), sep="\n")
+        print(f"\n## markers on {name}\n\n{markdown(top_types(adata, genes))}")
+        found[f"`{name}`"] = by_common_type(adata)
         if name == "pdac":
-            print("\n## pdac, Poisson noise\n", markdown(by_common_type(poisson_twin(adata, reference))), sep="\n")
+            found["`pdac`, noise"] = by_common_type(poisson_twin(adata, reference))
+    table = {name: rows.apply(lambda c: f"{c.mean():.3f} ({c.max():.3f})") for name, rows in found.items()}
+    publish("reading", "scanpy", markdown(pd.DataFrame(table).T))
     table = pd.DataFrame([missing_type_aucs(case) for case in CASES[1:]], index=CASES[1:])
-    print("\n## Misfit where a type is missing\n", markdown(table, 2), sep="\n")
+    publish("reading", "misfit", markdown(table, 2))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,24 @@
-"""Subpopulations of a type's spots, and their markers."""
+"""Subpopulations of a type's spots."""
 
 import random
 from itertools import combinations
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from scipy.cluster.vq import vq
 from scipy.spatial.distance import cdist
 
 from .landmarks import carry_over, nearest, neighbor_matrix
-from .ranks import rank_sum_test
 from .states import States
 from .umap import umap
 
 _MOST_CLUSTERS = 12  # when their number is chosen from the data
 _LEAST_SPOTS = 5
+_TIE = 0.05
 _CLEARLY_APART = 4  # standard deviations; the halves of one normal are 2.6 apart, those of a uniform 3.5
 
 
-def subpopulations(
+def find_clusters(
     states: States, resolution: float | None, n_neighbors: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return each spot's cluster, numbered from the largest, and its place in a UMAP."""
@@ -37,35 +36,6 @@ def subpopulations(
             labels = carry_over(points, sample, labels, 1).astype(int)
     by_size = np.argsort(-np.bincount(labels), kind="stable")
     return np.argsort(by_size)[labels], carry_over(points, sample, umap(points[sample], rng), 2)
-
-
-def markers(values: sp.csr_matrix, labels: np.ndarray, n_jobs: int | None) -> pd.DataFrame:
-    """Test each cluster against the rest on log values. A row per cluster and gene, both given by position."""
-    from scipy.stats import false_discovery_control
-
-    n_clusters, n_genes = labels.max() + 1, values.shape[1]
-    test = rank_sum_test(values, labels, n_clusters, n_jobs)
-    sums, detected = np.zeros((2, n_clusters, n_genes))
-    for cluster in range(n_clusters):
-        rows = values[labels == cluster]
-        detected[cluster] = np.bincount(rows.indices, rows.data > 0, n_genes)
-        sums[cluster] = np.bincount(rows.indices, np.expm1(rows.data), n_genes)
-    sizes = np.bincount(labels)[:, None]
-    rest = np.maximum(len(labels) - sizes, 1)
-    floor = 0.01 * sums.sum(0) / len(labels) + 1e-12
-    padj, tested = np.ones_like(test.pvals), detected.any(0)
-    padj[:, tested] = false_discovery_control(test.pvals[:, tested], axis=1)
-    columns = {
-        "subpopulation": np.repeat(np.arange(n_clusters), n_genes),
-        "gene": np.tile(np.arange(n_genes), n_clusters),
-        "score": test.scores,
-        "log2_fold_change": np.log2((sums / sizes + floor) / ((sums.sum(0) - sums) / rest + floor)),
-        "pval": test.pvals,
-        "padj": padj,
-        "fraction": detected / sizes,
-        "fraction_rest": (detected.sum(0) - detected) / rest,
-    }
-    return pd.DataFrame({name: column.ravel() for name, column in columns.items()})
 
 
 def _leiden(points: np.ndarray, n_neighbors: int, resolution: float, rng: np.random.Generator) -> np.ndarray:
@@ -87,7 +57,7 @@ def _leiden(points: np.ndarray, n_neighbors: int, resolution: float, rng: np.ran
 def _best_centers(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Merge communities two at a time by Ward's criterion, and return the centers of the best of these partitions.
 
-    That is the one with the highest silhouette, or a finer one whose clusters are all clearly apart.
+    That is the coarsest whose silhouette is about the highest, or a finer one whose clusters are all clearly apart.
     """
     candidates = []
     while labels.max() > 0:
@@ -102,7 +72,8 @@ def _best_centers(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
         labels = np.unique(np.where(labels == merged, kept, labels), return_inverse=True)[1]
     if not candidates:
         return points.mean(0, keepdims=True)
-    best = max(candidates, key=lambda labels: _silhouette(points, labels))
+    silhouettes = np.array([_silhouette(points, labels) for labels in candidates])
+    best = candidates[np.flatnonzero(silhouettes >= silhouettes.max() - _TIE)[-1]]
     finer = (c for c in candidates if c.max() > best.max() and _least_separation(points, c) > _CLEARLY_APART)
     return _centers(points, next(finer, best))
 

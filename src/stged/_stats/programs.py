@@ -13,8 +13,9 @@ from .._models.shares import unit
 from .states import States
 
 _FDR = 0.05
-_LEAST_EXPLAINED = 0.02  # of a gene's variance
+_LEAST_EXPLAINED = 0.04  # of a gene's variance
 _LEAST_CHANGE = 0.1  # standard deviation of the explained part, relative to the gene's mean
+_LEAST_SIGNAL = 1  # explained variance summed over a program's genes: its score is then more signal than noise
 _CUT = 0.5  # the least mean correlation at which two groups of genes are one program
 
 
@@ -45,7 +46,7 @@ def find_programs(states: States, n_programs: int | None, n_genes: int, min_gene
     spread = np.sqrt(np.maximum(fitted.diagonal(), 1e-30))
     distances = np.clip(1 - fitted / np.outer(spread, spread), 0, 2).astype(float)
 
-    labels = _modules(_tree(distances), n_programs, min_genes)
+    labels = _modules(_tree(distances), table["explained"].to_numpy(), n_programs, min_genes)
     kept = np.flatnonzero(labels >= 0)
     if not len(kept):
         return nothing
@@ -53,7 +54,7 @@ def find_programs(states: States, n_programs: int | None, n_genes: int, min_gene
     leaves = leaves_list(tree)
     kept, children = kept[leaves], tree[:, :2]
     children[children < len(kept)] = np.argsort(leaves)[children[children < len(kept)].astype(int)]
-    programs = pd.factorize(labels[kept])[0]
+    programs = labels[kept]
 
     members = unit(np.eye(programs.max() + 1, dtype=np.float32)[programs].T).T
     probes = -to_foreign @ (foreign_effects[:, kept] @ members)
@@ -90,30 +91,51 @@ def _variable_genes(states: States, n_genes: int) -> tuple[pd.DataFrame, np.ndar
     effects = components.T @ residuals.matrix
     unexplained = np.maximum(n_spots - (effects**2).sum(0), 1e-3 * n_spots) * (residuals.scale > 0)
     # A gene's own noise is part of the components, and must not count as agreement with them.
-    squares = (effects - probes.T * unexplained) ** 2
+    squares = _without(effects - probes.T * unexplained, residuals.amount_errors()) ** 2
     own, foreign = squares[n_foreign:].sum(0), squares[:n_foreign].sum(0)
     statistic = own * residuals.degrees_of_freedom / np.maximum(unexplained, 1e-12)
     pvals = chdtrc(max(states.own.shape[1], 1), statistic.astype(float))
     table = pd.DataFrame({"gene": np.arange(len(own)), "explained": own / n_spots, "pval": pvals})
     table["padj"] = false_discovery_control(pvals)
-    is_large = own > _LEAST_CHANGE**2 * residuals.scale**2 * (residuals.weights[residuals.sample] ** 2).sum()
-    table = table[(table["padj"] < _FDR) & (own > np.maximum(foreign, _LEAST_EXPLAINED * n_spots)) & is_large]
-    table = table.nlargest(n_genes, "explained")
+    least_change = _LEAST_CHANGE if residuals.data.are_counts else 0
+    is_large = own > least_change**2 * residuals.scale**2 * (residuals.weights[residuals.sample] ** 2).sum()
+    table = table[(table["padj"] < _FDR) & is_large & (own > np.maximum(foreign, _LEAST_EXPLAINED * n_spots))]
+    to_states = np.linalg.inv(triangle)[n_foreign:, n_foreign:] @ effects[n_foreign:, table["gene"]]
+    patterns = states.scores(states.own)[0][residuals.sample] @ to_states
+    table = table[residuals.follows(patterns, table["gene"].to_numpy()) > 0].nlargest(n_genes, "explained")
     return table, probes[:, :n_foreign], probes[:, n_foreign:], effects[:, table["gene"]]
+
+
+def _without(effects: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Take from each row of effects what an error in the types' amounts explains.
+
+    A strong program makes the fit overrate its type, which shifts every other gene a little. The regression is robust,
+    so that the program's own genes do not steer it.
+    """
+    left = effects.copy()
+    for row, effect in zip(left, effects, strict=True):
+        for _ in range(10):
+            weights = 1 / np.sqrt(1 + (row / 2) ** 2)
+            row[:] = effect - errors @ np.linalg.lstsq(errors * weights[:, None], effect * weights)[0]
+    return left
 
 
 def _tree(distances: np.ndarray) -> np.ndarray:
     return linkage(squareform(distances, checks=False), "average")
 
 
-def _modules(tree: np.ndarray, n_programs: int | None, min_genes: int) -> np.ndarray:
-    """Cut the tree at a fixed height, or at the highest that gives ``n_programs``. Genes of small groups get -1."""
+def _modules(tree: np.ndarray, explained: np.ndarray, n_programs: int | None, min_genes: int) -> np.ndarray:
+    """Cut the tree at a fixed height, or at the highest that gives ``n_programs``.
+
+    Programs are numbered from the strongest. Genes of small or weak groups get -1.
+    """
     cuts = [fcluster(tree, 1 - _CUT, "distance")] if n_programs is None else cut_tree(tree).T[::-1]
     most = 0
     for labels in cuts:
-        is_large = np.bincount(labels) >= min_genes
+        signal = np.bincount(labels, explained)
+        is_large = (np.bincount(labels) >= min_genes) & (signal >= (_LEAST_SIGNAL if n_programs is None else 0))
         if n_programs in (None, is_large.sum()):
-            return np.where(is_large[labels], labels, -1)
+            return np.where(is_large, np.argsort(np.argsort(-signal * is_large)), -1)[labels]
         most = max(most, is_large.sum())
     raise ValueError(
         f"n_programs={n_programs}, but the {len(tree) + 1} variable genes form at most {most} groups of "

@@ -11,9 +11,12 @@ from .._models.sample import sample_spots
 from .._models.shares import unit
 from .._parallel import pieces
 
-MOST_GENES = 3000
-SAMPLE_SIZE = 5000
+_MOST_GENES = 3000
+_SAMPLE_SIZE = 5000
+MOSTLY_OWN = 0.5  # of a gene's counts
 _LEAST_DETECTED = 10  # spots of the sample
+_TYPICAL_CHANGE = 0.5  # relative to the mean
+_COMMON = 0.01  # of the counts
 _CLIP = 6  # standard deviations
 _SPOTS_PER_COVARIATE = 8
 
@@ -23,6 +26,7 @@ class TypeInSpots:
     """One cell type in the spots that hold it."""
 
     values: sp.csr_matrix  # spots x genes: its counts, or the values of a model without counts
+    are_counts: bool  # if not, the values are normalized already
     proportions: np.ndarray  # spots x types
     amounts: np.ndarray  # spots x types: every type's counts
     signatures: np.ndarray  # types x genes
@@ -42,8 +46,9 @@ class Residuals:
     def __init__(self, data: TypeInSpots, rng: np.random.Generator) -> None:
         self.data, n_spots = data, len(data.slides)
         self._rows, self._slides = Rows(data.values, np.arange(n_spots)), data.slides
-        self.sample = sample_spots(np.ones(n_spots, bool), data.slides, SAMPLE_SIZE, int(rng.integers(2**31)))
-        self.genes = _expressed_genes(self._rows[self.sample])
+        self.sample = sample_spots(np.ones(n_spots, bool), data.slides, _SAMPLE_SIZE, int(rng.integers(2**31)))
+        totals = np.array([self._rows[data.slides == s].gene_totals() for s in range(data.slides.max() + 1)])
+        self.genes = _expressed_genes(self._rows[self.sample], totals.sum(0))
         if len(self.genes) < 2:
             raise ValueError(
                 f"It has {len(self.genes)} genes with counts in {_LEAST_DETECTED} spots or more, and needs at least 2."
@@ -51,10 +56,10 @@ class Residuals:
         amount = data.amounts[:, data.own]
         self.weights = np.sqrt(amount / (amount + 2 * np.median(amount[amount > 0]))).astype(np.float32)
         self.profiles = data.signatures[:, self.genes] + 1e-12
-        self.shares = gene_shares(self.weights**2 @ unit(data.amounts), self.profiles)[data.own]
+        self.mix = unit(self.weights**2 @ unit(data.amounts))
+        self.shares = gene_shares(self.mix + 1e-12, self.profiles)[data.own]
 
-        totals = np.array([self._rows[data.slides == s].gene_totals() for s in range(data.slides.max() + 1)])
-        self._means = unit(totals[:, self.genes]).astype(np.float32)
+        self._means = (totals[:, self.genes] / np.bincount(data.slides)[:, None]).astype(np.float32)
         # A few very high genes, or a neighbor's, must not set the size against which all others are measured.
         size_weights = self.shares / (1 + totals.sum(0)[self.genes] / n_spots / 3)
         self._size_weights = size_weights.astype(np.float32)
@@ -62,26 +67,58 @@ class Residuals:
         self._design = _design(data, self.weights, self.sample)
         self.basis = self._design[self.sample]
         matrix = self._deviations(self.sample)
-        self._limit = _CLIP * root_mean_square(matrix)
+        self._limit = _CLIP * _root_mean_square(matrix)
         np.clip(matrix, -self._limit, self._limit, out=matrix)
         self._effects = self.basis.T @ matrix
         matrix -= self.basis @ self._effects
-        spread = root_mean_square(matrix)
+        spread = _root_mean_square(matrix)
         self.scale = 1 / np.where(spread > 1e-4, spread, np.inf)  # what is left of a constant gene is rounding
         matrix *= self.scale
         self.matrix = matrix
 
-    @property
-    def degrees_of_freedom(self) -> int:
-        """The sample's spots less the covariates."""
-        return self.basis.shape[0] - self.basis.shape[1]
+    def reliability(self) -> np.ndarray:
+        """Return the share of each gene's variance that a typical change of state would have, beside counting noise."""
+        squares = self.weights[self.sample] ** 2
+        return _TYPICAL_CHANGE**2 / (_TYPICAL_CHANGE**2 + squares @ (1 / (self._expected() + 1e-3)) / squares.sum())
+
+    def amount_errors(self) -> np.ndarray:
+        """Return how the residuals move (genes x common types) where a type's amount is misjudged. That is no state."""
+        if self.data.are_counts:
+            moves = gene_shares(self.mix + 1e-12, self.profiles)
+        else:
+            logs = np.log1p(1e6 * self.profiles)
+            moves = (logs - self.mix @ logs) / np.maximum(self._means.mean(0), 1e-12)
+        common = np.argsort(-self.mix)[: min((self.mix > _COMMON).sum(), len(self.genes) // 8)]
+        return (moves[common] * self.scale).T.astype(np.float32)
+
+    def follows(self, patterns: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """Return z scores of some genes for following patterns (sample x genes, or x 1), or 0 if a neighbor does it.
+
+        A neighbor's gene can follow the type's state because both lie in the same part of the tissue. The type's own
+        change shows most where it makes most of the gene's counts, and a neighbor's where it makes least.
+        """
+        amounts, matrix = self.data.amounts[self.sample, self.data.own], self.matrix.take(columns, axis=1)
+        share = np.outer(amounts.astype(np.float32), self.profiles[self.data.own, columns].astype(np.float32))
+        share /= self._expected(columns) + 1e-30
+        weights, patterns = self.weights[self.sample], patterns.astype(np.float32)
+        patterns = (patterns - weights**2 @ patterns / (weights @ weights)) * weights[:, None]
+        own, other = (
+            np.einsum("jg,jg->g", matrix, effect) / (_root_mean_square(effect) * np.sqrt(len(effect)) + 1e-30)
+            for effect in (patterns * share, patterns * (1 - share))
+        )
+        # Without counts, a spot's deviation is shared out by proportion whatever the gene, so this tells nothing.
+        fits_better = (own**2 > other**2 + 2) & self.data.are_counts
+        return np.where(fits_better | (self.shares[columns] > MOSTLY_OWN), own, 0)
+
+    def _expected(self, columns: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return self.data.amounts[self.sample].astype(np.float32) @ self.profiles[:, columns].astype(np.float32)
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Yield the residuals of all spots, some rows at a time."""
         if len(self.sample) == len(self.weights):
             yield self.matrix
             return
-        for spots in pieces(len(self.weights), SAMPLE_SIZE):
+        for spots in pieces(len(self.weights), _SAMPLE_SIZE):
             block = np.clip(self._deviations(spots), -self._limit, self._limit)
             block -= self._design[spots] @ self._effects
             block *= self.scale
@@ -90,6 +127,8 @@ class Residuals:
     def _deviations(self, spots: slice | np.ndarray) -> np.ndarray:
         block, slides = self._rows[spots].dense(self.genes), self._slides[spots]
         sizes = block @ self._size_weights / np.maximum(self._means @ self._size_weights, 1e-30)[slides]
+        if not self.data.are_counts:
+            sizes = np.ones_like(sizes)
         block /= np.where(sizes > 0, sizes, np.inf)[:, None]
         block -= self._means[slides]
         block /= np.where(self._means > 0, self._means, np.inf)[slides]
@@ -103,15 +142,13 @@ def gene_shares(amounts: np.ndarray, profiles: np.ndarray) -> np.ndarray:
     return expected / expected.sum(0)
 
 
-def root_mean_square(matrix: np.ndarray) -> np.ndarray:
-    """Return it per column."""
+def _root_mean_square(matrix: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("jg,jg->g", matrix, matrix) / len(matrix))
 
 
-def _expressed_genes(rows: Rows) -> np.ndarray:
-    detected = np.bincount(rows.matrix[rows.positions].indices, minlength=rows.matrix.shape[1])
-    genes = np.flatnonzero(detected >= _LEAST_DETECTED)
-    return np.sort(genes[np.argsort(-rows.gene_totals()[genes], kind="stable")[:MOST_GENES]])
+def _expressed_genes(rows: Rows, totals: np.ndarray) -> np.ndarray:
+    genes = np.sort(np.argsort(-totals, kind="stable")[:_MOST_GENES])
+    return genes[np.count_nonzero(rows.dense(genes), axis=0) >= _LEAST_DETECTED] if len(genes) else genes
 
 
 def _design(data: TypeInSpots, weights: np.ndarray, sample: np.ndarray) -> np.ndarray:

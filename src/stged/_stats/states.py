@@ -6,12 +6,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._models.shares import unit
+from .components import components_above_noise
 from .residuals import Residuals, TypeInSpots, gene_shares
 
-MOST_COMPONENTS = 30
-_N_NOISE = 4
-_N_NULLS = 2
-_MARGIN = 0.03
+_LEAST_SPOTS = 10  # effective number that carry a component
 
 
 @dataclass(frozen=True)
@@ -41,40 +39,13 @@ class States:
 def find_states(data: TypeInSpots, rng: np.random.Generator) -> States:
     """Find the principal components of the residuals that exceed noise, and tell the type's own from the rest."""
     residuals = Residuals(data, rng)
-    gene_weights = np.sqrt(residuals.shares).astype(np.float32)
-    weighted = residuals.matrix * gene_weights
-    spread, axes = _leading_axes(weighted, MOST_COMPONENTS + _N_NOISE, rng)
-    n_found = min(int((spread > _noise_level(weighted, residuals.basis, rng)).sum()), MOST_COMPONENTS)
-    found = _varimax(axes[:, :n_found]) * gene_weights[:, None]
+    gene_weights = np.sqrt(residuals.shares * residuals.reliability()).astype(np.float32)
+    graph = data.graph[residuals.sample][:, residuals.sample]
+    errors = residuals.amount_errors() * gene_weights[:, None]
+    found, noise = components_above_noise(residuals.matrix * gene_weights, residuals.basis, errors, graph, rng)
+    found = _varimax(found) * gene_weights[:, None]
     is_own = _attribute(residuals, found)[0]
-    noise = axes[:, n_found : n_found + _N_NOISE] * gene_weights[:, None]
-    return States(residuals, found[:, is_own], found[:, ~is_own], noise)
-
-
-def _leading_axes(matrix: np.ndarray, n_axes: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.utils.extmath import randomized_svd
-
-    _, spread, axes = randomized_svd(matrix, n_axes, n_iter=5, random_state=int(rng.integers(2**31)))
-    return spread, axes.T
-
-
-def _noise_level(matrix: np.ndarray, basis: np.ndarray, rng: np.random.Generator) -> float:
-    """Bound the largest singular value of noise.
-
-    Random signs destroy every correlation and keep each entry's size, so the null is as uneven as the data. The bound
-    lies five Tracy-Widom scales above the null's mean.
-    """
-    leverage = np.einsum("jc,jc->j", basis, basis)
-    restored = matrix / np.sqrt(np.maximum(1 - leverage, 0.05))[:, None]
-    largest = []
-    for _ in range(_N_NULLS):
-        null = restored * (2 * rng.integers(0, 2, matrix.shape, np.int8) - 1)
-        null -= basis @ (basis.T @ null)
-        largest.append(_leading_axes(null, 20, rng)[0][0])
-    energies = np.einsum("jg,jg->j", matrix, matrix), np.einsum("jg,jg->g", matrix, matrix)
-    sides = np.array([1 / max(np.linalg.norm(unit(energy)), 1e-6) for energy in energies])  # roots of effective sizes
-    scale = (1 / sides).sum() ** (1 / 3) / 2 / sides.sum()
-    return float(np.mean(largest) * (1 + _MARGIN + 5 * scale))
+    return States(residuals, found[:, is_own], found[:, ~is_own], noise * gene_weights[:, None])
 
 
 def _varimax(axes: np.ndarray) -> np.ndarray:
@@ -102,7 +73,10 @@ def _attribute(residuals: Residuals, probes: np.ndarray) -> tuple[np.ndarray, np
     for c, (in_spots, in_genes) in enumerate(zip(scores.T, correlations.T, strict=True)):
         typical = in_spots**2 @ mix[residuals.sample] + 1e-12
         shares = gene_shares(typical, residuals.profiles) @ unit(in_genes**4)
-        own[c] = shares.argmax() == data.own
+        is_spread = 1 / (unit(in_spots**2) ** 2).sum() >= min(_LEAST_SPOTS, len(in_spots) / 6)
+        # Where the type fills the spot, it also makes most of the counts of a neighbor's genes, but less than usual.
+        least = max(shares.max(), 1 / 3, 0.85 * unit(typical)[data.own])
+        own[c] = is_spread and shares[data.own] >= least
         attenuation[:, c] = unit(mix * shares / typical)[:, data.own] / shares[data.own]
     return own, attenuation
 

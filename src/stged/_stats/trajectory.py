@@ -1,6 +1,7 @@
 """Diffusion pseudotime (Haghverdi et al. 2016), and the genes that follow it."""
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
@@ -51,8 +52,12 @@ def pseudotime(coordinates: np.ndarray, root: int) -> np.ndarray:
     return distances / distances.max()
 
 
-def gene_trends(residuals: Residuals, times: np.ndarray) -> np.ndarray:
-    """Correlate each gene's residuals with the rank of pseudotime, given the same covariates and weights."""
-    ranks = times[residuals.sample].argsort().argsort() * residuals.weights[residuals.sample]
-    ranks -= residuals.basis @ (residuals.basis.T @ ranks)
-    return (ranks / np.linalg.norm(ranks) / np.sqrt(len(ranks))).astype(np.float32) @ residuals.matrix
+def gene_trends(residuals: Residuals, times: np.ndarray) -> pd.DataFrame:
+    """Correlate the genes' residuals with the rank of pseudotime. A gene whose trend is a neighbor's is left out."""
+    ranks = times[residuals.sample].argsort().argsort()
+    weighted = ranks * residuals.weights[residuals.sample]
+    weighted -= residuals.basis @ (residuals.basis.T @ weighted)
+    correlations = (weighted / np.linalg.norm(weighted) / np.sqrt(len(ranks))).astype(np.float32) @ residuals.matrix
+    trends = pd.DataFrame({"gene": residuals.genes, "correlation": correlations})
+    is_own = residuals.follows(ranks[:, None], np.arange(len(trends))) != 0
+    return trends[is_own].sort_values("correlation", key=abs, ascending=False)

@@ -128,16 +128,13 @@ def pseudotime(
         int(np.abs(coordinates[:, 0]).argmax()) if affinity is None else trajectory.extreme_spot(coordinates, affinity)
     )
     times, root_name = trajectory.pseudotime(coordinates, root), str(adata.obs_names[fit.spots(cell_type)[root]])
-    trends = pd.DataFrame(
-        {"gene": states.residuals.genes, "correlation": trajectory.gene_trends(states.residuals, times)}
-    )
     if affinity is None:
         warn(f"No root was given, so the direction of pseudotime is arbitrary. It starts at spot {root_name!r}.")
     info(f"Ordered {len(times):,} spots on {points.shape[1]} components, from spot {root_name!r}.")
 
     result = Result(
         {"root": root_name, "root_kind": kind, "n_neighbors": n_neighbors, "random_state": random_state},
-        {"trends": name_genes(fit, cell_type, trends.sort_values("correlation", key=abs, ascending=False))},
+        {"trends": name_genes(fit, cell_type, trajectory.gene_trends(states.residuals, times))},
         pd.DataFrame({"pseudotime": times}),
         {"X_states": points},
     )

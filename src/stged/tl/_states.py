@@ -48,16 +48,19 @@ def read_states(fit: Fit, cell_type: str, library_key: str | None, rng: np.rando
     """Find the components of a type's expression."""
     spots = common_spots(fit, cell_type)
     proportions, slides = fit.proportions.to_numpy(float)[spots], slide_codes(fit, spots, library_key)
+    signatures = fit.signatures.to_numpy(float).T
     if fit.has_counts:
         unreported = unit(proportions * ~fit.present[spots]) * fit.unassigned.to_numpy()[spots, None]
         values, amounts = fit.counts(cell_type), fit.total_counts.to_numpy()[spots] + unreported
     else:
         values, amounts = fit.values(cell_type), proportions * fit.spot_totals.to_numpy()[spots, None]
+        signatures = np.expm1(signatures) / 1e6
     graph = fit.graph[spots][:, spots].tocoo()
     graph.data = graph.data * (slides[graph.row] == slides[graph.col])
-    signatures = fit.signatures.to_numpy(float).T
     own = fit.index(cell_type)
-    return find_states(TypeInSpots(values, proportions, amounts, signatures, own, slides, graph.tocsr()), rng)
+    return find_states(
+        TypeInSpots(values, fit.has_counts, proportions, amounts, signatures, own, slides, graph.tocsr()), rng
+    )
 
 
 def name_genes(fit: Fit, cell_type: str, table: pd.DataFrame) -> pd.DataFrame:

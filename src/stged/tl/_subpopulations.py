@@ -6,13 +6,11 @@ from .._inputs.options import check_integer, check_number
 from .._inputs.table import Data, writable
 from .._logging import info, warn
 from .._parallel import thread_count
-from .._stats import clusters
+from .._stats.clusters import find_clusters
+from .._stats.markers import find_markers
 from .._store import Result, read_fit, read_result, results_of, write_results
 from .._store.remove import remove_results
 from ._states import generator, name_genes, numbered, read_states
-
-_LEAST_LOG2_FOLD_CHANGE = 0.25
-_FDR = 0.05
 
 
 def subpopulations(
@@ -84,11 +82,10 @@ def subpopulations(
     cell_type = fit.cell_types[fit.index(cell_type)]
 
     states = read_states(fit, cell_type, library_key, rng)
-    labels, layout = clusters.subpopulations(states, resolution, n_neighbors, rng)
+    labels, layout = find_clusters(states, resolution, n_neighbors, rng)
     n_clusters, n_components = labels.max() + 1, states.own.shape[1]
-    markers = clusters.markers(fit.values(cell_type), labels, n_jobs)
-    markers = markers[(markers["log2_fold_change"] > _LEAST_LOG2_FOLD_CHANGE) & (markers["padj"] < _FDR)]
-    markers = markers[markers["score"] > 0].sort_values(["subpopulation", "score"], ascending=[True, False])
+    count_share = fit.count_share[cell_type].to_numpy()
+    markers = find_markers(fit.values(cell_type), labels, states.residuals, count_share, n_jobs)
     markers["subpopulation"] = numbered(markers["subpopulation"].to_numpy(), n_clusters)
     if resolution is not None and not n_components:
         warn(f"{cell_type!r} varies no more than noise does, so it is one subpopulation at any resolution.")

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
+from ..._lanes import WIDTH
 from ..._logging import warn
 from ..._parallel import thread_count, thread_map
 from ..shares import unit
-from .lanes import WIDTH
 from .layers import Layers
 from .scale import Expression
 from .solver import MAX_SWEEPS, Solver, build_problem

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 import scipy.sparse as sp
 
+from ..._lanes import WIDTH
 from ..._parallel import kernel, pieces, thread_map
-from .lanes import WIDTH
 from .scale import Expression
 from .solver import Problem, Solver
 

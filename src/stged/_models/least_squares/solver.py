@@ -16,8 +16,8 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
+from ..._lanes import block, load, maximum, spread, store, total, where_positive
 from ..._parallel import kernel
-from .lanes import WIDTH, load, maximum, spread, store, total, where_positive
 
 MAX_SWEEPS = 2000
 _TOLERANCE = 8e-3  # roughly the largest error that is left, in log counts per million
@@ -76,13 +76,6 @@ def build_problem(
     )
 
 
-def _block(rows: int) -> np.ndarray:
-    """Allocate rows x ``WIDTH`` zeros that start at a cache line."""
-    memory = np.zeros((rows + 1) * WIDTH, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + rows * WIDTH].reshape(rows, WIDTH)
-
-
 class Solver:
     """One thread's arrays. Fill ``y``, ``u`` and each type's ``start``, call :meth:`solve`, read the others."""
 
@@ -90,13 +83,13 @@ class Solver:
         n_spots, n_types = len(problem.spots), len(problem.reference_weights)
         self.problem = problem
         self.y, self.u, self.start, self.f = (
-            _block(n_spots),
-            _block(n_types),
-            _block(n_types),
-            _block(len(problem.types)),
+            block(n_spots),
+            block(n_types),
+            block(n_types),
+            block(len(problem.types)),
         )
-        self.own_signal, self.all_signal = _block(n_types), _block(n_types)
-        self._residuals, self._pulls, self._largest = _block(n_spots), _block(n_types), _block(1)
+        self.own_signal, self.all_signal = block(n_types), block(n_types)
+        self._residuals, self._pulls, self._largest = block(n_spots), block(n_types), block(1)
 
     def solve(self, misfit_sums: np.ndarray) -> tuple[int, float]:
         """Return the number of sweeps and the violation that is left, and add to both parts of each spot's misfit."""

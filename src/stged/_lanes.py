@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -43,6 +44,13 @@ _arithmetic("fadd", operator.add, operator.iadd)
 _arithmetic("fsub", operator.sub, operator.isub)
 _arithmetic("fmul", operator.mul)
 _arithmetic("fdiv", operator.truediv)
+
+
+def block(rows: int) -> np.ndarray:
+    """Allocate rows x ``WIDTH`` zeros that start at a cache line."""
+    memory = np.zeros((rows + 1) * WIDTH, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + rows * WIDTH].reshape(rows, WIDTH)
 
 
 def _row_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -44,7 +44,7 @@ def cellchatdb(organism: str = "human", *, cache_dir: Folder = None) -> pd.DataF
     >>> st.tl.communication(adata, interactions=pairs[pairs["annotation"] == "Secreted Signaling"])
     """
     remote = FILES[check_organism(organism)]
-    return parse_once(remote, *fetch([remote], cache_dir), _read)
+    return parse_once(remote, fetch([remote], cache_dir)[0], _read)
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -46,13 +46,13 @@ def nichenet(organism: str = "human", *, cache_dir: Folder = None) -> tuple[pd.D
 def ligand_target_prior(organism: str, cache_dir: Folder) -> pd.DataFrame:
     """Load the prior alone."""
     remote = FILES[organism][0]
-    return parse_once(remote, *fetch([remote], cache_dir), _read_prior)
+    return parse_once(remote, fetch([remote], cache_dir)[0], _read_prior)
 
 
 def ligand_receptor_network(organism: str, cache_dir: Folder) -> pd.DataFrame:
     """Load the network alone."""
     remote = FILES[organism][1]
-    return parse_once(remote, *fetch([remote], cache_dir), _read_network)
+    return parse_once(remote, fetch([remote], cache_dir)[0], _read_network)
 
 
 def _read_prior(path: Path) -> pd.DataFrame:

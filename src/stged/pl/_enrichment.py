@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
 from .._inputs.options import check_integer, check_number
+from ._dot_keys import dot_keys
 from ._empty import nothing_found
 from ._figure import literal, panel_grid
 
@@ -45,7 +45,7 @@ def enrichment(
     shown = table[table["padj"] <= alpha].nsmallest(n_terms, "padj").sort_values("gene_ratio", kind="stable")
     labels = [literal(term, 50) for term in shown["term"]]
     row_height = 0.1 + 0.16 * max((label.count("\n") + 1 for label in labels), default=1)
-    (ax,) = panel_grid(1, ax, size=(7.5, max(row_height * len(shown) + 0.8, 3.2)))
+    (ax,) = panel_grid(1, ax, size=(7.5, max(row_height * len(shown) + 0.8, 3.4)))
     if shown.empty:
         return nothing_found(ax, f"No term has an adjusted p-value of {alpha:g} or less")
     area = _LARGEST_DOT / shown["overlap"].max()
@@ -58,9 +58,6 @@ def enrichment(
         xlabel="Share of the list's genes", xlim=(0, 1.12 * shown["gene_ratio"].max()), ylim=(-0.7, len(shown) - 0.3)
     )
     ax.grid(True, color="0.92")
-    bar = ax.figure.colorbar(dots, cax=ax.inset_axes((1.05, 0.5, 0.05, 0.48)))
-    bar.set_label(r"$-\log_{10}$ adjusted p", fontsize="small")
-    counts = np.unique(np.quantile(shown["overlap"], [0, 0.5, 1], method="nearest"))
-    handles = [Line2D([], [], marker="o", linestyle="", color="0.4", markersize=np.sqrt(area * n)) for n in counts]
-    ax.legend(handles, map(str, counts), title="Genes", loc="upper left", bbox_to_anchor=(1, 0.45), frameon=False)
+    counts = np.quantile(shown["overlap"], [0, 0.5, 1], method="nearest")
+    dot_keys(ax, dots, r"$-\log_{10}$ adjusted p", "Genes", {str(count): area * count for count in counts})
     return ax

@@ -1,0 +1,198 @@
+"""Communication: agreement with CellChat, calls against the truth and in noise, time, and the chain on a tumor.
+
+STGED_TEST_DATA=folder python benchmarks/communication.py
+"""
+
+import os
+import shutil
+import tempfile
+import warnings
+from functools import partial
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+from _common import data_folder, markdown, module, read_case, read_data, seconds
+from scipy.stats import false_discovery_control
+
+import stged as st
+from stged._inputs.interactions import read_pairs
+from stged._stats.cellchat import SortedColumns, find_links, probabilities
+from stged.datasets._nichenet import FILES as NICHENET_FILES
+from stged.tl._communication import measured_pairs
+
+MIN_ROWS = 10
+KEYS = ["source", "target", "interaction"]
+
+
+def fill_cache(folder):
+    """Copy the knowledge bases under their download names. The NicheNet prior is a 1,673 x 104 part of the whole."""
+    resources = data_folder() / "resources"
+    for path in resources.glob("downloads/CellChatDB.*"):
+        shutil.copyfile(path, f"{folder}/{path.name}")
+    for name, remote in zip(["ligand_target_subset", "lr_network"], NICHENET_FILES["human"], strict=True):
+        shutil.copyfile(resources / f"nichenet_{name}.rds", f"{folder}/{remote.name}")
+    os.environ["STGED_CACHE"] = folder
+
+
+def measured(adata, pairs):
+    return measured_pairs(read_pairs(pairs, "pairs"), {name: i for i, name in enumerate(adata.var_names)})
+
+
+def agreement():
+    cells = ad.read_h5ad(data_folder() / "resources/cellchat_input.h5ad")
+    expected = pd.read_csv(data_folder() / "resources/cellchat_expected.csv.gz")
+    pairs, roles, genes = measured(cells, st.datasets.cellchatdb())
+    values = sp.csr_matrix(cells.X, dtype=float)[:, genes]
+    levels = SortedColumns(values / values.max()).trimeans(cells.obs["group"].astype(int).to_numpy(), 8)
+    links = pd.Index(pairs["interaction"]).get_indexer(expected["name"]), expected["source"], expected["target"]
+    error = np.abs(probabilities(roles, levels, links) - expected["prob"]).max()
+    print(f"Largest difference from {len(expected):,} probabilities of R CellChat: {error:.1e}\n")
+
+
+def plain_calls(adata, labels, types, organism):
+    """CellChat's model and permutation test alone, on rows of whole counts."""
+    labels = pd.Series(np.asarray(labels, str))
+    kept = (labels.isin(types) & (labels.map(labels.value_counts()) >= MIN_ROWS)).to_numpy()
+    pairs, roles, genes = measured(adata, st.datasets.cellchatdb(organism))
+    counts = sp.csr_matrix(adata.X, dtype=float)[kept]
+    totals = np.maximum(np.asarray(counts.sum(1)).ravel(), 1)
+    values = (sp.diags(np.median(totals) / totals, format="csr") @ counts[:, genes]).log1p()
+    codes, names = pd.factorize(labels[kept], sort=True)
+    allowed = np.ones((len(pairs), len(names), len(names)), bool)
+    options = {"n_permutations": 100, "random_state": 0, "n_jobs": None}
+    links, _, pvals = find_links(values, codes, np.zeros_like(codes), roles, allowed, **options)
+    pair, source, target = (part[false_discovery_control(pvals) < 0.05] for part in links)
+    return set(zip(names[source], names[target], pairs["interaction"].iloc[pair], strict=True))
+
+
+def fitted(spots, reference, proportions):
+    return st.tl.deconvolve(spots, reference, cell_type_key="cell_type", proportions=proportions, copy=True)
+
+
+def our_calls(adata, **options):
+    st.tl.communication(adata, **options)
+    return set(st.get.communication(adata).query("significant")[KEYS].itertuples(index=False, name=None))
+
+
+def main_types(adata):
+    return st.get.proportions(adata).idxmax(axis=1)
+
+
+def accuracy():
+    spots, reference = read_data("st_pdac_a"), read_data("ref_pdac_a_allgenes")
+    cases = {name: read_case(name) for name in ("breast", "nsclc", "bulb")} | {
+        "st_pdac_a": (spots, reference, reference)
+    }
+    rows = {}
+    for name, (spots, reference, truth) in cases.items():
+        organism = "mouse" if name == "bulb" else "human"
+        given = {"TACCO": "proportions"} if name == "st_pdac_a" else {"true": "proportions", "outside": "estimated"}
+        for origin, key in (given | {"own": None}).items():
+            adata = fitted(spots, reference, key)
+            sizes = [table.obs["cell_type"].value_counts() for table in (truth, st.get.expression(adata))]
+            types = sorted(set.intersection(*(set(size.index[size >= MIN_ROWS]) for size in sizes)))
+            expected = plain_calls(truth, truth.obs["cell_type"], types, organism)
+            row = {"types": len(types), "true calls": len(expected)}
+            ours, main = our_calls(adata, cell_types=types), plain_calls(spots, main_types(adata), types, organism)
+            for method, calls in {"stged": ours, "main type": main}.items():
+                row[f"{method}: precision"] = len(calls & expected) / max(len(calls), 1)
+                row[f"{method}: F1"] = 2 * len(calls & expected) / (len(calls) + len(expected))
+            rows[name, origin] = row
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis(["section", "proportions"])
+    print(markdown(table, 2), end="\n\n")
+
+
+def noise():
+    """Poisson counts with one profile in all spots, fitted with the real reference."""
+    cases = {name: read_case(name)[:2] for name in ("breast", "nsclc")} | {"st_pdac_a": module("workloads").pdac()}
+    rows = {}
+    for name, (spots, reference) in cases.items():
+        counts = sp.csr_matrix(spots.X, dtype=float)
+        rates = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
+        spots.X = sp.csr_matrix(np.random.default_rng(0).poisson(rates))
+        for origin, key in {"the section's": "proportions", "own": None}.items():
+            adata = fitted(spots, reference, key)
+            types = list(st.get.proportions(adata))
+            rows[name, origin] = {
+                "stged": len(our_calls(adata)),
+                "CellChat's test on the same fit": len(
+                    plain_calls(*deconvolved_rows(adata), types, "human"),
+                ),
+            }
+    print(markdown(pd.DataFrame.from_dict(rows, orient="index").rename_axis(["noise like", "proportions"])), end="\n\n")
+
+
+def deconvolved_rows(adata):
+    rows = st.get.expression(adata)
+    return ad.AnnData(rows.layers["counts"], var=rows.var), rows.obs["cell_type"]
+
+
+def control():
+    """Fibroblasts have no PECAM1. They send collagen, and endothelial cells signal to each other by PECAM1."""
+    pdac, breast, visium = module("workloads").pdac(), read_case("breast")[:2], module("workloads").visium_crop()
+    rows = {}
+    for name, section, fibroblasts, endothelium in [
+        ("st_pdac_a", pdac, "Fibroblasts", "Endothelial_cells"),
+        ("visium_breast", visium, "CAFs", "Endothelial"),
+        ("breast", breast, "CAFs", "Endothelial"),
+    ]:
+        for origin, key in {"given": "proportions", "own": None}.items():
+            adata = fitted(*section, key)
+            calls = our_calls(adata, min_spots=1)
+            pecam = {(source, target) for source, target, pair in calls if pair == "PECAM1_PECAM1"}
+            collagen = [source for source, _, pair in calls if pair.startswith("COL1A1_")]
+            rows[name, origin] = {
+                "PECAM1, fibroblasts with endothelium": len(
+                    pecam & {(fibroblasts, endothelium), (endothelium, fibroblasts)}
+                ),
+                "PECAM1, within endothelium": len(pecam & {(endothelium, endothelium)}),
+                "COL1A1 from fibroblasts": collagen.count(fibroblasts),
+                "COL1A1 from other types": len(collagen) - collagen.count(fibroblasts),
+            }
+    print(markdown(pd.DataFrame.from_dict(rows, orient="index").rename_axis(["section", "proportions"])), end="\n\n")
+
+
+def chain():
+    adata = fitted(*module("workloads").pdac(), "proportions")
+    st.tl.microenvironment_genes(adata)
+    tested = st.get.microenvironment_genes(adata)
+    found = tested[tested["significant"]]
+    receiver, sender = found.groupby(["cell_type", "neighbor"]).size().idxmax()
+    genes = found.loc[(found["cell_type"] == receiver) & (found["neighbor"] == sender), "gene"]
+    terms = st.tl.enrichment(genes, universe=tested.loc[tested["cell_type"] == receiver, "gene"])
+    st.tl.communication(adata)
+    signals = st.get.communication(adata, sources=sender, targets=receiver).query("significant")
+    st.tl.ligand_targets(adata, sender, receiver)
+    ligands = st.get.ligand_targets(adata)
+    steps = {
+        "genes": (len(genes), len(tested.query("cell_type == @receiver and neighbor == @sender")), genes),
+        "GO terms": ((terms["padj"] < 0.05).sum(), len(terms), terms["term"]),
+        "signals": (
+            len(signals),
+            len(st.get.communication(adata, sources=sender, targets=receiver)),
+            signals["interaction"],
+        ),
+        "ligands": ((ligands["padj"] < 0.05).sum(), len(ligands), ligands["ligand"]),
+    }
+    rows = {step: (called, total, "; ".join(names[:3])) for step, (called, total, names) in steps.items()}
+    print(f"{sender} to {receiver}:\n")
+    print(markdown(pd.DataFrame.from_dict(rows, "index", columns=["significant", "tested", "first"])), end="\n\n")
+
+
+def times():
+    rows = {}
+    for name in ("pdac", "visium"):
+        spots, reference = getattr(module("workloads"), name)()
+        fit = partial(st.tl.deconvolve, spots, reference, cell_type_key="cell_type", proportions="proportions")
+        rows[name] = {"deconvolve (s)": seconds(fit), "communication (s)": seconds(partial(st.tl.communication, spots))}
+    print(markdown(pd.DataFrame.from_dict(rows, orient="index"), 2))
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    with tempfile.TemporaryDirectory() as cache:
+        fill_cache(cache)
+        for part in (agreement, accuracy, noise, control, chain, times):
+            part()

@@ -1,0 +1,121 @@
+"""What deconvolved counts need before a model that was made for single cells can read them.
+
+A type's counts in a spot are fractions, may be far fewer than a cell's, and follow the fit's profile of the type
+whether or not the section supports it.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.special import ndtr
+
+from .._models.shares import unit
+
+CELL_DEPTH = 0.15  # counts per gene: 3,000 for a whole transcriptome
+_FEWEST_POOLS = 10
+_INFLUENCE_MARGIN = 1.5
+_DETECTED = 0.5  # counts; fewer round to none
+_QUARTER = 0.25  # a trimean is zero unless this share of the rows have the gene
+_LOW_LEVEL = 0.15  # of the highest type's level, in the fit
+_LOW_SHARE = 0.1  # of the gene's counts in the type's spots
+_ABSENT, _LOW_REFERENCE = 0.04, 0.1  # of the highest type's level, in the reference
+
+
+def cell_like_rows(
+    counts: Sequence[sp.csr_matrix], totals: Sequence[np.ndarray], slides: Sequence[np.ndarray], depth: float
+) -> tuple[sp.csr_matrix, np.ndarray, np.ndarray]:
+    """Pool each type's shallow rows, within slides, to about ``depth`` counts, and put all types on one scale.
+
+    Returns the log-normalized values, and each row's type and slide.
+    """
+    pools = [_pools(*rows, depth) for rows in zip(totals, slides, strict=True)]
+    pooling = sp.block_diag([matrix for matrix, _ in pools], "csr")
+    values, sums = pooling @ sp.vstack(counts, "csr"), pooling @ np.concatenate(totals)
+    values.data[values.data < _DETECTED] = 0
+    values.eliminate_zeros()
+    values.data = np.log1p(values.data * np.median(sums) / np.repeat(sums, np.diff(values.indptr)), dtype=np.float32)
+    labels = np.repeat(np.arange(len(pools)), [len(slide) for _, slide in pools])
+    return values, labels, np.concatenate([slide for _, slide in pools])
+
+
+def _pools(totals: np.ndarray, slides: np.ndarray, depth: float) -> tuple[sp.csr_matrix, np.ndarray]:
+    """Return pools x rows, and each pool's slide. Rows of like depth go together, so deep ones stay alone."""
+    order = np.lexsort((totals, slides))
+    ordered = totals[order].astype(np.float64)
+    step = (np.cumsum(ordered) - ordered / 2) // max(min(depth, ordered.sum() / _FEWEST_POOLS), 1)
+    starts = np.flatnonzero(np.append(True, (np.diff(step) != 0) | (np.diff(slides[order]) != 0)))
+    matrix = sp.csr_matrix((np.ones(len(order), np.float32), order, np.append(starts, len(order))))
+    return matrix, slides[order[starts]]
+
+
+def is_faint(counts: sp.csr_matrix) -> np.ndarray:
+    """Mark the genes that too few of a type's rows have for a trimean, unless the rows are pooled."""
+    return (counts >= _DETECTED).getnnz(0) < _QUARTER * counts.shape[0]
+
+
+def is_leaked(
+    signatures: np.ndarray, count_share: np.ndarray, faint: np.ndarray, reference: np.ndarray | None
+) -> np.ndarray:
+    """Genes x types: mark the genes whose counts in a type cannot be told from a spill of another type's.
+
+    A gene is leaked where it is low next to the highest type, and either the others account for nearly all its
+    counts or the reference lacks it. A faint gene is believed only if the reference has it too.
+    """
+    low = _relative(signatures) < _LOW_LEVEL
+    leaked = low & (count_share < _LOW_SHARE)
+    if reference is not None:
+        known = _relative(reference)
+        leaked |= (low & (known < _ABSENT)) | (faint & (known < _LOW_REFERENCE))
+    return leaked
+
+
+def _relative(levels: np.ndarray) -> np.ndarray:
+    highest = levels.max(1, keepdims=True)
+    return np.divide(levels, highest, out=np.ones(levels.shape), where=highest > 0)
+
+
+def influence(signatures: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Genes x types: how far a gene's fraction of a spot would move a type's share that is estimated from the spot.
+
+    With m the mean profile, the linear estimate of a share has the slope (mu / m - 1) / sum (mu - m)^2 / m. It gets
+    a margin, since real estimates lean harder on a type's best markers.
+    """
+    profiles = unit(signatures.T).T
+    mean = profiles @ unit(shares.sum(0))[:, None] + 1e-30
+    contrast = profiles / mean - 1
+    return _INFLUENCE_MARGIN * np.maximum(contrast, 0) / (mean.T @ contrast**2 + 1e-12)
+
+
+def rises_with_share(
+    counts: sp.csr_matrix, totals: np.ndarray, shares: np.ndarray, slopes: np.ndarray, slides: np.ndarray
+) -> np.ndarray:
+    """Genes x types: one-sided p-values that a gene is higher in the mixed spots that hold more of a type.
+
+    This is a score test within slides. With x the centered share and r = y - s p the count's residual from the
+    slide's mean, z = (sum x r - b sum r^2 / s) / sqrt(max(sum x^2 r^2, sum x^2 s p)). The ``slopes`` b take out what
+    the gene itself put into the shares.
+    """
+    score, observed, poisson = np.zeros((3, *slopes.shape))
+    for slide in np.unique(slides[totals > 0]):
+        rows = np.flatnonzero((slides == slide) & (totals > 0))
+        y, s = counts[rows].astype(np.float64), totals[rows, None].astype(np.float64)
+        x = shares[rows] - s.T @ shares[rows] / s.sum()
+        p, squares = np.asarray(y.sum(0)).T / s.sum(), y.power(2).T
+        score += y.T @ x - slopes * (squares @ (1 / s) - p**2 * s.sum())
+        observed += squares @ x**2 - 2 * p * (y.T @ (s * x**2)) + p**2 * (s.T**2 @ x**2)
+        poisson += p * (s.T @ x**2)
+    return ndtr(-score / np.sqrt(np.maximum(observed, poisson) + 1e-6))
+
+
+def best_subunit(members: sp.csr_matrix, pvals: np.ndarray) -> np.ndarray:
+    """Pairs x types: the smallest p-value of a complex's genes, times their number."""
+    return np.minimum.reduceat(pvals[members.indices], members.indptr[:-1]) * np.diff(members.indptr)[:, None]
+
+
+def are_in_contact(present: np.ndarray, graph: sp.csr_matrix, slides: np.ndarray) -> np.ndarray:
+    """Types x types: whether two share a spot, or lie in neighboring spots of one slide."""
+    edges = graph.tocoo(copy=True)
+    edges.data = (edges.data != 0) & (slides[edges.row] == slides[edges.col])
+    holds = present.astype(np.float32)
+    return holds.T @ (holds + edges @ holds) > 0

@@ -1,0 +1,54 @@
+"""What communication and ligand activity both read from a fit."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._logging import listed
+from .._models.shares import reference_profiles
+from .._stats.signaling import is_faint, is_leaked
+from .._store import Fit
+
+_PSEUDOCOUNT = 0.5  # so that a reference's type of few cells neither claims nor denies a rare gene
+
+
+def gene_columns(fit: Fit, gene_symbols: str | None) -> dict[str, int]:
+    """Map the symbols of the stored genes to their columns. Of two that differ only in case, the first counts."""
+    var = fit.adata.var
+    if gene_symbols is not None and gene_symbols not in var:
+        raise KeyError(f"gene_symbols={gene_symbols!r} is not a column of adata.var. It has: {listed(var)}.")
+    column = gene_symbols or fit.params.get("gene_symbols")
+    names = var.get(column, var.index).tolist()
+    first: dict[str, int] = {}
+    for i in np.flatnonzero(fit.stored_genes).tolist():
+        first.setdefault(str(names[i]).upper(), i)
+    return {str(names[i]): i for i in first.values()}
+
+
+def type_counts(fit: Fit, cell_type: str, genes: np.ndarray) -> tuple[sp.csr_matrix, np.ndarray]:
+    """Return a type's counts of some genes, and its totals, in the spots that hold it.
+
+    The paper's model has no counts. Its values per million are applied to the type's share of the spot's total.
+    """
+    spots = fit.spots(cell_type)
+    if fit.has_counts:
+        return fit.counts(cell_type)[:, genes], fit.total_counts[cell_type].to_numpy()[spots]
+    totals = (fit.spot_totals * fit.proportions[cell_type]).to_numpy()[spots]
+    return sp.diags(totals / 1e6, format="csr") @ fit.values(cell_type)[:, genes].expm1(), totals
+
+
+def mean_profiles(fit: Fit) -> np.ndarray:
+    """Genes x types: the fit's signatures on a linear scale."""
+    signatures = fit.signatures.to_numpy(float)
+    return signatures if fit.has_counts else np.expm1(signatures)
+
+
+def leaked_genes(fit: Fit, genes: np.ndarray, counts: Mapping[str, sp.csr_matrix]) -> np.ndarray:
+    """Genes x the types of ``counts``: the genes that a type may owe to another, also to one that is not reported."""
+    columns = [fit.index(name) for name in counts]
+    faint = np.zeros((len(genes), len(fit.cell_types)), bool)
+    faint[:, columns] = np.column_stack([is_faint(rows) for rows in counts.values()])
+    summed = fit.reference
+    reference = None if summed is None else reference_profiles(summed.to_numpy(float).T, _PSEUDOCOUNT, 0).T[genes]
+    return is_leaked(mean_profiles(fit)[genes], fit.count_share.to_numpy()[genes], faint, reference)[:, columns]

@@ -12,7 +12,9 @@ from .names import MAX_CELL_TYPES, as_names
 SIGNATURE_PREFIX = "means_per_cluster_mu_fg_"  # of the columns of cell2location's reference signatures
 
 # cell2location's summaries of its posterior, as its current and its first versions name them.
-_PREFIX = re.compile(rf"(means?|q\d+|stds|sd)_?(cell_abundance_w_sf_|spot_factors_?)({SIGNATURE_PREFIX})?(?=.)")
+_PREFIX = re.compile(
+    rf"(means?|q\d+|stds|sd)_?(cell_abundance_w_sf_|spot_factors_?)({SIGNATURE_PREFIX})?(?=.)", re.IGNORECASE
+)
 # SPOTlight's residual, Stereoscope's noise, DestVI's spare types, and the columns of Space Ranger's positions.
 _NO_TYPE = re.compile(
     r"res_ss|noise_term|additional_\d+|Unnamed: \d+|in_tissue|array_(row|col)|image(row|col)|pxl_(row|col)_in_fullres"
@@ -56,7 +58,7 @@ def _type_names(names: list[str], source: str, keep: set[str]) -> dict[int, str]
     if not prefixes:
         axes = {"x", "y", "z"} if {"x", "y"} <= {name.lower() for name in names} else set()
         return {i: n for i, n in enumerate(names) if n in keep or not (_NO_TYPE.fullmatch(n) or n.lower() in axes)}
-    usable = {i: found for i, found in prefixes.items() if found[1] not in ("stds", "sd")}
+    usable = {i: found for i, found in prefixes.items() if found[1].lower() not in ("stds", "sd")}
     summaries = sorted({found[1] for found in usable.values()})
     if not summaries:
         raise ValueError(

@@ -87,7 +87,9 @@ def _separator(text: str) -> str:
 def _split(text: str, separator: str) -> tuple[list[str], list[int], list[list[str]]]:
     """Return the header, and the line number and cells of each row below it, all of one width."""
     reader = csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True)
-    found = [(reader.line_num, row) for row in reader if any(map(str.strip, row)) and not row[0].startswith("```")]
+    found = [
+        (reader.line_num, row) for row in reader if any(map(str.strip, row)) and not row[0].startswith(("```", "# "))
+    ]
     width = Counter(len(row) for _, row in reversed(found)).most_common(1)[0][0] if found else 0
     start = next((i for i, (_, row) in enumerate(found) if not _is_title(row, width)), len(found))
     if len(found) < start + 2:
@@ -116,7 +118,7 @@ def _split(text: str, separator: str) -> tuple[list[str], list[int], list[list[s
 
 def _is_title(row: list[str], width: int) -> bool:
     filled = sum(bool(cell.strip()) for cell in row)
-    comment = row[0].startswith("#") and (row[0] == "#" or row[0].startswith("# ") or len(row) != width)
+    comment = row[0].startswith("#") and len(row) != width
     return comment or row[0].startswith("sep=") or filled < min(2, width - 1)
 
 
@@ -128,9 +130,11 @@ def _is_text(column: Sequence[str]) -> bool:
 
 
 def _is_row_numbers(column: Sequence[str]) -> bool:
-    first = column[0].strip()
-    counts_up = first in ("0", "1") and all(cell.strip() == str(i) for i, cell in enumerate(column, int(first)))
-    return counts_up and len(column) > 2
+    cells = (cell.strip().removesuffix(".0") for cell in column)
+    first = next(cells)
+    return (
+        len(column) > 2 and first in ("0", "1") and all(cell == str(i) for i, cell in enumerate(cells, int(first) + 1))
+    )
 
 
 def _name_column(header: list[str], columns: list[tuple[str, ...]], is_text: list[bool]) -> int:

@@ -73,14 +73,24 @@ def fit_lattice(points: np.ndarray, tree: KDTree | None = None) -> np.ndarray | 
     lengths = np.linalg.norm(basis, axis=1)
     if fits.mean() < 0.7 or lengths.max() > _MOST_STRETCH * lengths.min():
         return None
+    if _is_overlay(whole[fits], basis):
+        return None
     basis[1] -= np.rint(basis[0] @ basis[1] / lengths[0] ** 2) * basis[0]
     return basis * [[1], [1 if basis[0] @ basis[1] >= 0 else -1]]
+
+
+def _is_overlay(steps: np.ndarray, basis: np.ndarray) -> bool:
+    """Whether a long step occurs far more often than the first. Two coarse lattices can look like a fine one."""
+    kinds, counts = np.unique(steps @ [1, 1j], return_counts=True)
+    first, most, commonest = counts[kinds == 1].sum(), counts.max(), kinds[counts.argmax()]
+    longer = np.linalg.norm([commonest.real, commonest.imag] @ basis) > 1.4 * np.linalg.norm(basis[0])
+    return bool(longer and first < min(0.65 * most, most - 3 * np.sqrt(most)))
 
 
 def is_periodic(points: np.ndarray) -> bool:
     """Whether many 2-D points have a close neighbor at one and the same offset, or nearly on top of them."""
     sample = _sample(points, _SAMPLE)
-    distances, nearest = _tree(points).query(sample, k=range(2, 8))
+    distances, nearest = _tree(points).query(sample, k=range(2, 14))
     first, second = np.median(distances[:, :2], axis=0)
     offsets = (points[nearest] - sample[:, None]).reshape(-1, 2)
     support = _tree(offsets).query_ball_point(offsets, 0.1 * first, return_length=True)

@@ -99,8 +99,11 @@ def _align(table: pd.DataFrame, spots: pd.Index) -> pd.DataFrame:
     table, names, rows = table.T if axis else table, labels[axis], matches[axis]
     if names.equals(spots):
         return table
-    numbered = np.arange(len(spots) + 1).astype(str).tolist() if distinct[0] == "0" else []
-    if (rows < 0).all() or (distinct == numbered[:-1] and names.tolist() == numbered[1:]):
+    # Unnamed spots are numbered from 0 by anndata and from 1 by R, so equal numbers are different spots.
+    one_off = (
+        (distinct[0], distinct[-1]) == ("0", str(len(spots) - 1)) and "0" not in names and str(len(spots)) in names
+    )
+    if (rows < 0).all() or one_off:
         raise ValueError(
             f"The spot names of proportions do not match adata.obs_names. Its rows are like {listed(labels[0][:3])}"
             f", its columns like {listed(labels[1][:3])}, and the spots like {listed(spots[:3])}. Spots are matched "

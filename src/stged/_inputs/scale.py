@@ -72,7 +72,7 @@ def _count_steps(levels: list[np.ndarray]) -> np.ndarray:
 
 
 def _by_spread(sample: csr_matrix, small: bool) -> str | None:
-    """Judge by the genes' variances, which for counts are at least their means."""
+    """Judge by what holds for counts: a gene's variance reaches its mean, and zeros come with ones."""
     common = sample.getnnz(0) >= 0.2 * sample.shape[0]
     if common.sum() < 10:
         return None
@@ -80,5 +80,8 @@ def _by_spread(sample: csr_matrix, small: bool) -> str | None:
     mean, variance = values.mean(0), values.var(0)
     if np.mean(np.abs(np.sqrt(variance) - 1) < 0.2) > 0.9 and np.quantile(mean, 0.95) > 2 * np.quantile(mean, 0.05):
         return "scaled to unit variance"
-    top = np.argsort(mean)[-10:]
-    return "log-normalized" if small and np.median(variance[top] / mean[top]) < 0.3 < mean[top[0]] / 5 else None
+    high = mean > 1.5
+    one = np.quantile(sample.data, 0.01)  # what a count of 1 has become
+    too_even = high.sum() >= 10 and np.quantile(variance[high] / mean[high], 0.1) < 0.5 * np.clip(one, 0.4, 1)
+    no_ones = np.mean(values == 0) > 0.1 and one > 1.5
+    return "log-normalized" if small and (too_even or no_ones) else None

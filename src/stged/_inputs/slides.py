@@ -1,11 +1,11 @@
 """Signs that spots given as one slide are several, whose overlapping coordinates would make them neighbors."""
 
 import re
-from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_matrix, triu
+from scipy.spatial import KDTree
 
 from .._logging import warn
 from .lattice import fit_lattice, is_periodic
@@ -36,19 +36,20 @@ def check_repeats(obs: pd.DataFrame, rows: np.ndarray, position: np.ndarray) -> 
 def check_one_slide(obs: pd.DataFrame, graph: csr_matrix, coordinates: np.ndarray | None, *, crowded: bool) -> None:
     """Refuse slides that lie over each other, and warn of edges between what may be slides.
 
-    Only ``crowded`` positions, which do not form one clean lattice, can be slides over each other.
+    ``crowded`` positions do not form one clean lattice, so any column may be what tells slides apart. Otherwise only
+    one that is named like slides, or runs in blocks as concatenation leaves it, is suspected.
     """
-    if not crowded:
-        obs = obs[[name for name in obs if _SLIDE_NAME.search(str(name))]]
-    if not graph.nnz or not (crowded or obs.shape[1]):
-        return
-    one, other = triu(graph).nonzero()
-    for name, codes in _groupings(obs):
-        if coordinates is not None and _are_planes(coordinates, codes):
-            continue
+    suspects = [
+        (name, codes)
+        for name, codes in _groupings(obs)
+        if crowded or _SLIDE_NAME.search(name) or np.count_nonzero(np.diff(codes)) == codes.max()
+        if coordinates is None or not _are_planes(coordinates, codes)
+    ]
+    one, other = triu(graph).nonzero() if suspects else ((), ())
+    for name, codes in suspects if graph.nnz else ():
         crossing = (codes[one] != codes[other]) & (codes[one] >= 0) & (codes[other] >= 0)
         named = _SLIDE_NAME.search(name)
-        if crowded and crossing.mean() > 0.1 and (named or _is_own_lattice(coordinates, codes)):
+        if crossing.mean() > 0.1 and ((named and crowded) or _interleave(coordinates, codes)):
             raise _overlap_error(
                 f"{crossing.mean():.0%} of neighboring spots differ in obs[{name!r}]",
                 name,
@@ -60,28 +61,30 @@ def check_one_slide(obs: pd.DataFrame, graph: csr_matrix, coordinates: np.ndarra
                 f"If these are different slides, pass library_key={name!r}."
             )
             return
-    if crowded and len(points := _positions(coordinates)) >= _FEWEST_SPOTS and is_periodic(points):
+    if crowded and coordinates is not None and len(points := _positions(coordinates)) and is_periodic(points):
         warn(
             "The coordinates are regular, but not one grid. If they are several slides that overlap, pass the column "
             "of obs that names them as library_key."
         )
 
 
-def _groupings(obs: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
-    """Yield the columns that could name slides, as codes: first those whose names suggest it."""
-    for name, column in sorted(obs.items(), key=lambda item: not _SLIDE_NAME.search(str(item[0]))):
+def _groupings(obs: pd.DataFrame) -> list[tuple[str, np.ndarray]]:
+    """List the columns that could name slides, as codes: first those whose names suggest it, then the coarsest."""
+    found = []
+    for name, column in obs.items():
         if column.dtype.kind != "f" or _SLIDE_NAME.search(str(name)):
             codes, values = pd.factorize(column.astype(str) if column.dtype == object else column)
             if 1 < len(values) <= len(obs) / 6:
-                yield str(name), codes
+                found.append((str(name), codes))
+    return sorted(found, key=lambda item: (not _SLIDE_NAME.search(item[0]), item[1].max()))
 
 
-def _positions(coordinates: np.ndarray | None) -> np.ndarray:
-    """Return the distinct positions of spots that lie in one plane, and none if they fill a volume or a line."""
-    assert coordinates is not None
+def _positions(coordinates: np.ndarray) -> np.ndarray:
+    """Return the distinct positions of spots in one plane, and none if they are few or fill a volume or a line."""
     points = pd.DataFrame(coordinates).dropna().drop_duplicates().to_numpy()
-    varies = (points != points[:1]).any(0)
-    return points[:, varies] if varies.sum() == 2 else np.empty((0, 2))
+    points = points[:, (points != points[:1]).any(0)]
+    planar = points.shape[1] == 2 and len(points) >= _FEWEST_SPOTS and abs(np.corrcoef(points.T)[0, 1]) < 0.9999
+    return points if planar else np.empty((0, 2))
 
 
 def _are_planes(coordinates: np.ndarray, codes: np.ndarray) -> bool:
@@ -92,11 +95,17 @@ def _are_planes(coordinates: np.ndarray, codes: np.ndarray) -> bool:
     return heights["min"].equals(heights["max"]) and heights["min"].is_unique
 
 
-def _is_own_lattice(coordinates: np.ndarray | None, codes: np.ndarray) -> bool:
-    """Whether the two largest groups are each a lattice."""
-    assert coordinates is not None
-    groups = (_positions(coordinates[codes == code]) for code in np.argsort(-np.bincount(codes[codes >= 0]))[:2])
-    return all(len(points) >= _FEWEST_SPOTS and fit_lattice(points) is not None for points in groups)
+def _interleave(coordinates: np.ndarray | None, codes: np.ndarray) -> bool:
+    """Whether the largest group is a lattice, and other spots lie between its positions."""
+    if coordinates is None:
+        return False
+    inside = codes == np.bincount(codes[codes >= 0]).argmax()
+    points = _positions(coordinates[inside])
+    if not len(points) or (basis := fit_lattice(points)) is None:
+        return False
+    placed = ~np.isnan(coordinates[:, 0])
+    distances = KDTree(coordinates[inside & placed]).query(coordinates[~inside & placed][:: len(codes) // 5000 + 1])[0]
+    return bool(np.sum(distances < 0.75 * np.linalg.norm(basis, axis=1).min()) > 0.05 * len(distances))
 
 
 def _overlap_error(finding: str, column: str | None, otherwise: str) -> ValueError:

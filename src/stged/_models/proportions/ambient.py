@@ -33,9 +33,13 @@ def ambient_level(
     for column, fraction in enumerate(FRACTIONS.tolist()):
         diluted = (1 - fraction) * profiles + fraction * mean
         # Counts are overdispersed, so a spot's evidence levels off with its depth.
-        fits[:, column] = logsumexp((weighted @ np.log(diluted).T - totals * (diluted @ weights)) / (1 + totals / 300), 1)
+        fits[:, column] = logsumexp(
+            (weighted @ np.log(diluted).T - totals * (diluted @ weights)) / (1 + totals / 300), 1
+        )
     levels = np.quantile(depths, 0.1) * np.linspace(0, 1.5, 31)
-    likelihood = sum(np.interp(levels / depth, FRACTIONS, fit) for depth, fit in zip(depths[shallow], fits, strict=True))
+    likelihood = sum(
+        np.interp(levels / depth, FRACTIONS, fit) for depth, fit in zip(depths[shallow], fits, strict=True)
+    )
     return float(levels[np.argmax(likelihood)])
 
 

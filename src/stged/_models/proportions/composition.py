@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from ..shares import reference_profiles, unit
 
-MARKERS_PER_TYPE = 60
+MARKERS_PER_TYPE = 100
 PRIOR = 1.0
 
 

@@ -1,44 +1,38 @@
 """Learn, from a sample of spots, what each type looks like in this tissue and on this platform."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._parallel import thread_map
 from ..rows import Rows
 from ..shares import reference_profiles, unit
 from . import kernels
-from .ambient import ambient_fractions, ambient_level
+from .ambient import ambient_level
 from .composition import tissue_composition
-from .model import ProportionModel, Slide, slide_blocks, start_shares, tilts
+from .model import ProportionModel, Slide, slide_blocks, start_shares
 
-PANEL_SIZE = 1000
-PSEUDOCOUNT, BLEND = 1.5, 0.04
-SWEEPS, WARM_UP = 40, 10
-AMBIENT_SWEEPS = (10, 20)
-PRIOR_COUNTS, PRIOR_SHARE = 1.0, 0.5
-SLIDE_PRIOR = 20.0
-SIZE_POWER = 0.4
-WEIGHT_POWER = 1.0
+SAMPLE_SIZE, PANEL_SIZE = 2000, 1000
+PSEUDOCOUNT, BLEND = 1.0, 0.04
+SIZE_POWER = 0.4  # cells differ far less in the tissue than in a dissociated reference
+SWEEPS, WARM_UP = 30, 10  # stopping early regularizes: given time, rare types take over a common type's states
+PRIOR_COUNTS, PRIOR_SHARE = 3.0, 0.5  # the reference weighs this many counts, plus this share of the spots' evidence
+REFERENCE_SAY = 0.35  # of its cell numbers, in how common a type is taken to be
+SLIDE_PRIOR = 20.0  # in counts per gene
+WEIGHT_POWER = 0.5
 
 
 def fit_proportions(
-    counts: sp.csr_matrix | Rows,
-    summed: np.ndarray,
-    n_cells: np.ndarray,
-    *,
-    libraries: np.ndarray,
-    n_jobs: int | None = None,
+    spots: Rows, summed: np.ndarray, n_cells: np.ndarray, *, libraries: np.ndarray, n_jobs: int | None = None
 ) -> ProportionModel:
     """Fit to a sample of spots, none of them empty, with a code for each one's slide.
 
     ``summed`` is the reference's counts (types x the spots' genes, zero where it lacks one), from ``n_cells`` cells.
     """
-    spots = counts if isinstance(counts, Rows) else Rows(counts, np.arange(counts.shape[0]))
     depths = spots.spot_totals()
     start = _start(spots.gene_totals(), depths, summed, n_cells)
-    return _refine(start, spots.dense(start.genes), depths, libraries, n_jobs)
+    return _refine(start, spots.dense(start.genes), depths, libraries, n_cells[start.types], n_jobs)
 
 
 def _start(totals: np.ndarray, depths: np.ndarray, summed: np.ndarray, n_cells: np.ndarray) -> ProportionModel:
@@ -49,7 +43,9 @@ def _start(totals: np.ndarray, depths: np.ndarray, summed: np.ndarray, n_cells: 
             "No gene has counts in both the spots and the reference, so proportions cannot be estimated. "
             "Check layer and reference_layer."
         )
-    sizes = np.maximum(summed.sum(1), 1) / n_cells
+    types = summed.any(1)
+    summed, n_cells = summed[types], n_cells[types]
+    sizes = summed.sum(1) / n_cells
     totals, summed = totals[shared], summed[:, shared]
     mixture, profiles = tissue_composition(totals, summed, n_cells), reference_profiles(summed, PSEUDOCOUNT, BLEND)
     signatures = profiles * totals / (mixture @ profiles)
@@ -60,14 +56,15 @@ def _start(totals: np.ndarray, depths: np.ndarray, summed: np.ndarray, n_cells: 
     panel = np.sort(np.argsort(-information, kind="stable")[:PANEL_SIZE])
     signatures, weights = signatures[:, panel], specificity[panel] ** WEIGHT_POWER
     return ProportionModel(
+        types=types,
         genes=shared[panel],
         signatures=np.ascontiguousarray(signatures, np.float32),
         weights=weights.astype(np.float32),
-        composition=composition,
         contrast=_contrast(start_shares(composition)[:, None] * signatures, weights, float(np.median(depths))),
-        sizes=(sizes / sizes.mean()) ** SIZE_POWER,
+        composition=composition,
+        companions=np.ones((len(summed), len(summed)), np.float32),
+        sizes=np.clip(sizes / np.median(sizes), 0.1, 10) ** SIZE_POWER,
         slides={},
-        n_spots=len(depths),
     )
 
 
@@ -80,50 +77,63 @@ def _contrast(parts: np.ndarray, weights: np.ndarray, depth: float) -> float:
 
 
 def _refine(
-    model: ProportionModel, counts: np.ndarray, depths: np.ndarray, libraries: np.ndarray, n_jobs: int | None
+    model: ProportionModel,
+    counts: np.ndarray,
+    depths: np.ndarray,
+    libraries: np.ndarray,
+    n_cells: np.ndarray,
+    n_jobs: int | None,
 ) -> ProportionModel:
     """Alternate between the spots' shares and the signatures, which keep the reference's ratios as their prior."""
-    signatures = prior = model.signatures
-    mass, panel_counts = signatures.sum(1, keepdims=True), counts.sum(1)
+    start, ones = model.signatures, np.ones_like(model.weights)
     members = {int(code): np.flatnonzero(libraries == code) for code in np.unique(libraries)}
-    ones = np.ones_like(model.weights)
-    slides = {code: Slide(ones, ones, 0.0) for code in members}
+    slides = {code: Slide(ones, ones, 0.0, float(np.median(depths[spots]))) for code, spots in members.items()}
     blocks = [(code, spots, counts[spots]) for code, spots in slide_blocks(libraries)]
-    shares = np.tile(start_shares(model.composition), (len(counts), 1))
+    shares, panel_totals = np.tile(start_shares(model.composition), (len(counts), 1)), counts.sum(1)
 
-    def sweep(block: tuple[int, np.ndarray, np.ndarray]) -> np.ndarray:
+    def sweep(model: ProportionModel, block: tuple[int, np.ndarray, np.ndarray]) -> np.ndarray:
         code, spots, block_counts = block
-        slide, block_shares = slides[code], shares[spots]
-        if turn:
-            own = 1 - ambient_fractions(slide.level, depths[spots])
-            block_shares = unit(block_shares * tilts(composition, model.contrast, panel_counts[spots], own))
-        local, sums = signatures * slide.factors, np.zeros((2, *signatures.shape), np.float32)
-        amounts = slide.split(depths[spots])
-        kernels.sweep(block_counts, slide.ambient, *amounts, local, local * model.weights, block_shares, *sums)
+        block_shares, sums = shares[spots], np.zeros((2, *start.shape), np.float32)
+        kernels.sweep(
+            *model.problem(slides[code], block_counts, panel_totals[spots], depths[spots]), block_shares, sums
+        )
         shares[spots] = block_shares
-        return sums * local
+        return sums * (model.signatures * slides[code].factors)
 
     for turn in range(SWEEPS):
-        composition = shares.mean(0)
-        if turn in AMBIENT_SWEEPS:
+        if turn in (WARM_UP, 2 * WARM_UP):
             for code, spots in members.items():
-                local = signatures * slides[code].factors
-                level = ambient_level(counts[spots], depths[spots], shares[spots], local, model.weights)
-                ambient = (counts[spots] / depths[spots, None]).mean(0).astype(np.float32)
-                slides[code] = Slide(slides[code].factors, ambient, level)
-        sums = np.array(thread_map(sweep, blocks, n_jobs))
-        if turn < WARM_UP:
-            continue
-        if len(slides) > 1:
-            slides = _rescaled_slides(slides, np.array([code for code, _, _ in blocks]), sums)
-        observed, expected = sums.sum(0)
-        prior = prior * (signatures / prior).mean(0)
-        strength = PRIOR_COUNTS + PRIOR_SHARE * expected * (prior / signatures)
-        signatures = unit((observed + strength) / (expected / signatures + strength / prior)) * mass
-    return replace(model, signatures=signatures, composition=shares.mean(0).astype(float), slides=slides)
+                slides[code] = _with_ambient(slides[code], model, counts[spots], depths[spots], shares[spots])
+        sums = np.array(thread_map(partial(sweep, model), blocks, n_jobs))
+        model = replace(model, companions=_companions(shares, n_cells * model.sizes))
+        if turn >= WARM_UP:
+            slides = _with_factors(slides, np.array([code for code, _, _ in blocks]), sums)
+            model = replace(model, signatures=_signatures(model.signatures, start, *sums.sum(0)))
+    return replace(model, composition=shares.mean(0, dtype=float), slides=slides)
 
 
-def _rescaled_slides(slides: dict[int, Slide], codes: np.ndarray, sums: np.ndarray) -> dict[int, Slide]:
+def _signatures(signatures: np.ndarray, start: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """Move each type's signature toward its counts. What moves a gene in all types alike moves its prior too."""
+    prior = start * (signatures / start).mean(0)
+    exposure = expected / signatures
+    strength = PRIOR_COUNTS + PRIOR_SHARE * exposure * prior
+    return unit((observed + strength) / (exposure + strength / prior)) * start.sum(1, keepdims=True)
+
+
+def _companions(shares: np.ndarray, in_reference: np.ndarray) -> np.ndarray:
+    """Find each type's mean share in the spots that hold each other type, and temper it with the reference's."""
+    together = unit(np.einsum("jk,jl->kl", shares, shares)).T
+    return np.ascontiguousarray(together * unit(in_reference)[:, None] ** (REFERENCE_SAY / (1 - REFERENCE_SAY)), "f4")
+
+
+def _with_ambient(
+    slide: Slide, model: ProportionModel, counts: np.ndarray, depths: np.ndarray, shares: np.ndarray
+) -> Slide:
+    level = ambient_level(counts, depths, shares, model.signatures * slide.factors, model.weights)
+    return replace(slide, ambient=(counts / depths[:, None]).mean(0).astype(np.float32), level=level)
+
+
+def _with_factors(slides: dict[int, Slide], codes: np.ndarray, sums: np.ndarray) -> dict[int, Slide]:
     """Give each slide what all types miss there in common, so that no type is spent on a batch effect."""
     observed, expected = np.array([sums[codes == code].sum((0, 2)) for code in slides]).swapaxes(0, 1)
     factors = np.array([slide.factors for slide in slides.values()])

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from ..._parallel import pieces, thread_map
 from ..rows import Rows
@@ -13,11 +12,10 @@ from . import kernels
 from .ambient import ambient_fractions
 
 BLOCK = 256
-STEPS = 30
-TILT = 0.04
-TILT_COUNTS = 100
-SHARPEN = 1.0
-SHRINK = 0.05
+STEPS = 20
+PULL, PULL_COUNTS, MOST_PULL = 0.03, 300, 0.15
+SHARPNESS, DEPTH_POWER = 0.8, 0.25
+NOISE_FLOOR = 0.04
 
 
 @dataclass(frozen=True)
@@ -27,65 +25,76 @@ class Slide:
     factors: np.ndarray
     ambient: np.ndarray  # the ambient RNA's profile
     level: float  # its counts per spot
-
-    def split(self, depths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Divide the spots' totals into ambient counts and their own."""
-        ambient = (depths * ambient_fractions(self.level, depths)).astype(np.float32)
-        return ambient, (depths - ambient).astype(np.float32)
-
-
-def tilts(composition: np.ndarray, contrast: float, counts: np.ndarray, own: np.ndarray) -> np.ndarray:
-    """Return the factors by which each step leans toward the tissue's common types (spots x types).
-
-    Noise can only add to a type that is absent, so without this rare types collect it. The pull is stronger where a
-    spot has few ``counts`` of its ``own``, and weaker where the signatures have little ``contrast`` to resist it.
-    """
-    strength = TILT * np.minimum(contrast + TILT_COUNTS / (np.maximum(counts, 1) * own**2), 5)
-    return (composition ** strength[:, None]).astype(np.float32)
+    depth: float  # the median spot's counts
 
 
 @dataclass(frozen=True)
 class ProportionModel:
     """The result of :func:`fit_proportions`. Each spot's estimate depends on this and its own counts alone."""
 
+    types: np.ndarray  # which of the reference's types have counts to be found by; all else here is about those
     genes: np.ndarray  # the panel: sorted positions of the genes that tell types apart
     signatures: np.ndarray  # types x panel, as shares of a spot's total
     weights: np.ndarray  # per gene of the panel
+    contrast: float  # how well the panel tells types apart
     composition: np.ndarray  # mean RNA share per type
-    contrast: float
+    companions: np.ndarray  # types x types: how much of the row's type to expect beside the column's
     sizes: np.ndarray  # RNA per cell, up to a common factor
     slides: dict[int, Slide]
-    n_spots: int
 
-    def predict(self, counts: sp.csr_matrix | Rows, libraries: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
-        """Estimate cell fractions (spots x types) from counts of all genes and slide codes. Empty spots get zeros."""
-        spots = counts if isinstance(counts, Rows) else Rows(counts, np.arange(counts.shape[0]))
-        fractions = np.zeros((len(spots), len(self.sizes)))
+    def predict(self, spots: Rows, libraries: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+        """Estimate cell fractions (spots x types) from the spots' counts and slide codes. Empty spots get zeros."""
+        fractions = np.zeros((len(spots), len(self.types)), np.float32)
 
         def fill(block: tuple[int, np.ndarray]) -> None:
-            fractions[block[1]] = self._predict_block(spots[block[1]], block[0])
+            library, positions = block
+            fractions[np.ix_(positions, self.types)] = self._predict_block(spots[positions], library)
 
         thread_map(fill, slide_blocks(libraries), n_jobs, "Proportions")
         return fractions
 
     def _predict_block(self, spots: Rows, library: int) -> np.ndarray:
         ones = np.ones_like(self.weights)
-        slide = self.slides.get(library) or Slide(ones, ones, 0.0)
+        slide = self.slides.get(library) or Slide(ones, ones, 0.0, min(known.depth for known in self.slides.values()))
         counts, depths = spots.dense(self.genes), spots.spot_totals()
-        ambient, exposures = slide.split(depths)
-        signatures = self.signatures * slide.factors
         shares = np.tile(start_shares(self.composition), (len(spots), 1))
-        pull = tilts(self.composition, self.contrast, counts.sum(1), 1 - ambient_fractions(slide.level, depths))
-        markers = signatures * self.weights
-        kernels.solve(counts, slide.ambient, ambient, exposures, signatures, markers, pull, STEPS, shares)
-        fractions = unit((shares / self.sizes) ** SHARPEN)
-        return ((1 - SHRINK) * fractions + SHRINK * unit(self.composition / self.sizes)) * (depths > 0)[:, None]
+        kernels.solve(*self.problem(slide, counts, counts.sum(1), depths), shares, STEPS)
+        return cell_fractions(shares / self.sizes, depths / slide.depth) * (depths > 0)[:, None]
+
+    def problem(
+        self, slide: Slide, counts: np.ndarray, panel_totals: np.ndarray, depths: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Return the leading arguments of the kernels for some spots of one slide.
+
+        Noise can only add to a type that is absent, so each step leans toward the types that usually keep the spot's
+        own company. It leans more where a spot has few counts of its own, and less where the signatures have little
+        contrast with which to resist.
+        """
+        own = 1 - ambient_fractions(slide.level, depths)
+        pull = np.minimum(PULL * (self.contrast + PULL_COUNTS / (np.maximum(panel_totals, 1) * own**2)), MOST_PULL)
+        amounts = np.stack([depths * (1 - own), depths * own, pull], 1).astype(np.float32)
+        signatures = self.signatures * slide.factors
+        return counts, slide.ambient, amounts, signatures, signatures * self.weights, self.companions
 
     def details(self) -> dict[str, Any]:
-        """Summarize the fit for ``uns``."""
+        """Summarize the fit for ``uns``. Ambient counts are in the order of the slides' codes."""
         levels = np.zeros(max(self.slides) + 1)
         levels[list(self.slides)] = [slide.level for slide in self.slides.values()]
-        return {"n_genes": len(self.genes), "n_spots": self.n_spots, "cell_sizes": self.sizes, "ambient_counts": levels}
+        return {"n_genes": len(self.genes), "ambient_counts": levels}
+
+
+def cell_fractions(amounts: np.ndarray, relative_depths: np.ndarray) -> np.ndarray:
+    """Turn each type's estimated number of cells, in any unit per spot, into the fractions to report.
+
+    A spot with few counts for its slide has few cells, so its small shares are less likely to be cells. Shares well
+    under the noise floor go to the other types.
+    """
+    power = SHARPNESS * np.clip(relative_depths, 0.05, 20) ** -DEPTH_POWER
+    fractions = unit(amounts ** power[:, None])
+    # With many types, even the largest can be under the floor.
+    floor = np.minimum(NOISE_FLOOR, fractions.max(1, keepdims=True) / 4)
+    fractions = unit(fractions / (1 + (floor / fractions) ** 8))
+    return unit(np.where(fractions > 1e-4, fractions, 0))
 
 
 def start_shares(composition: np.ndarray) -> np.ndarray:

@@ -41,7 +41,7 @@ def score(estimate: AnnData, spots: AnnData, truth: AnnData) -> pd.Series:
         against the true log1p counts per million, over the profiles of a spot's types. The median spot is reported.
     ``variation``
         Correlation with the true change from spot to spot within a type, in spots of two types or more. A fixed
-        profile scores 0.
+        profile scores about 0.
     ``leakage``
         The share of a type's profile that lies on other types' markers, over the true share. 1 is right.
     ``false_rows``

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from _common import data_folder, markdown, module, read_case, seconds
-from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 import stged as st
@@ -109,6 +108,7 @@ def poisson():
         "True proportions": deconvolved(spots, reference, "drawn"),
         "Outside proportions": deconvolved(spots, reference),
         "Own proportions": deconvolved(spots, reference, None),
+        "Outside, with a needless graph term": deconvolved(spots, reference, graph_weight=0.1),
         "The paper's model": deconvolved(spots, reference, model="least_squares"),
     }
     return pd.DataFrame([findings(fit) for fit in fits.values()], index=list(fits))
@@ -135,24 +135,32 @@ def findings(fit):
 
 
 def pdac():
-    fit, rows = deconvolved(*module("workloads").pdac()), {}
+    spots, reference = module("workloads").pdac()
+    ductal = {name: "Ductal" for name in reference.obs["cell_type"].unique() if name.startswith("Ductal")}
+    fit, rows = deconvolved(spots, reference), {}
     for cell_type in common_types(fit, 100):
-        st.tl.subpopulations(fit, cell_type)
-        st.tl.region_enrichment(fit, cell_type, region_key="region")
-        obs, regions = st.get.expression(fit, cell_type).obs, st.get.region_enrichment(fit, cell_type)
-        for name, markers in st.get.subpopulations(fit, cell_type).groupby("subpopulation"):
-            region = regions[regions["subpopulation"] == name].nlargest(1, "score").iloc[0]
-            terms = st.tl.enrichment(markers["gene"].head(100)).query("padj < 0.05")
-            member = obs["subpopulation"] == name
-            rows[f"{cell_type}, {name}"] = {
-                "Spots": member.sum(),
-                "Spearman with counts": spearmanr(member, obs["total_counts"])[0],
-                "Top markers": ", ".join(markers["gene"].head(4)),
-                "Region": region["region"],
-                "padj": region["padj"],
-                "Top GO term": terms["description"].iloc[0] if len(terms) else "",
-            }
+        rows |= annotated(fit, cell_type)
+    rows |= annotated(deconvolved(spots, reference, rename=ductal), "Ductal")
     return pd.DataFrame(rows.values(), index=list(rows))
+
+
+def annotated(fit, cell_type):
+    """Describe each subpopulation by its markers, its most enriched region and its best GO term."""
+    st.tl.subpopulations(fit, cell_type)
+    st.tl.region_enrichment(fit, cell_type, region_key="region")
+    markers, regions = st.get.subpopulations(fit, cell_type), st.get.region_enrichment(fit, cell_type)
+    rows = {}
+    for name, spots in st.get.subpopulations(fit, cell_type, kind="spots").groupby("subpopulation", observed=True):
+        genes = markers["gene"][markers["subpopulation"] == name]
+        region = regions[regions["subpopulation"] == name].nlargest(1, "score").query("padj < 0.05")
+        terms = st.tl.enrichment(genes).query("padj < 0.05")["description"] if len(genes) else []
+        rows[f"{cell_type}, {name}"] = {
+            "Spots": len(spots),
+            "Markers": ", ".join(genes[:4]),
+            "Enriched in": "".join(region["region"]),
+            "Best GO term": "".join(terms[:1]),
+        }
+    return rows
 
 
 def times():
@@ -162,11 +170,11 @@ def times():
         if "region" not in spots.obs:
             spots.obs["region"] = pd.cut(spots.obsm["spatial"][:, 0], 5).astype(str)
         fit = deconvolved(spots, reference)
-        cell_type = common_types(fit)[0] if name == "visium" else "Cancer clone A"
+        cell_type = common_types(fit)[0] if name == "visium" else "Ductal_CRISP3_high-centroacinar_like"
         calls = {"deconvolve": partial(deconvolved, spots, reference)}
         for tool in ("subpopulations", "region_enrichment", "pseudotime", "fates", "gene_programs"):
             calls[tool] = partial(getattr(st.tl, tool), fit, cell_type)
-        columns[f"{name}, {cell_type} (s)"] = {tool: min(seconds(call), seconds(call)) for tool, call in calls.items()}
+        columns[f"{name} (s)"] = {tool: min(seconds(call), seconds(call)) for tool, call in calls.items()}
     return pd.DataFrame(columns)
 
 

@@ -93,7 +93,7 @@ def _variable_genes(states: States, n_genes: int) -> tuple[pd.DataFrame, np.ndar
     # A gene's own noise is part of the components, and must not count as agreement with them.
     squares = _without(effects - probes.T * unexplained, residuals.amount_errors()) ** 2
     own, foreign = squares[n_foreign:].sum(0), squares[:n_foreign].sum(0)
-    statistic = own * residuals.degrees_of_freedom / np.maximum(unexplained, 1e-12)
+    statistic = own * (n_spots - residuals.basis.shape[1]) / np.maximum(unexplained, 1e-12)
     pvals = chdtrc(max(states.own.shape[1], 1), statistic.astype(float))
     table = pd.DataFrame({"gene": np.arange(len(own)), "explained": own / n_spots, "pval": pvals})
     table["padj"] = false_discovery_control(pvals)

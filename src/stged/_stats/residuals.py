@@ -51,7 +51,8 @@ class Residuals:
         self.genes = _expressed_genes(self._rows[self.sample], totals.sum(0))
         if len(self.genes) < 2:
             raise ValueError(
-                f"It has {len(self.genes)} genes with counts in {_LEAST_DETECTED} spots or more, and needs at least 2."
+                f"The type has no variable genes: {len(self.genes)} have counts in {_LEAST_DETECTED} or more of its "
+                "spots, and 2 are the least. Keep more genes, in the data and in st.tl.deconvolve's genes."
             )
         amount = data.amounts[:, data.own]
         self.weights = np.sqrt(amount / (amount + 2 * np.median(amount[amount > 0]))).astype(np.float32)

@@ -31,7 +31,7 @@ class States:
         observed, squares = (np.concatenate(part, dtype=float) for part in zip(*parts, strict=True))
         found = np.linalg.qr(matrix @ np.hstack([self.own, self.foreign]))[0]
         unexplained = np.maximum(1 - ((found.T @ matrix) ** 2).sum(0) / len(matrix), 0.01)
-        variance = np.outer((squares / squares.mean() + 1) / 2, unexplained @ probes**2)
+        variance = np.outer((squares / max(squares.mean(), 1e-12) + 1) / 2, unexplained @ probes**2)
         gain = residuals.weights[:, None] * _attribute(residuals, probes)[1]
         return _shrink(observed, gain, variance, residuals.data.graph)
 

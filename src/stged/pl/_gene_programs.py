@@ -73,7 +73,7 @@ def gene_programs(
         )
     spots = fit.spots(cell_type)
     panels = [
-        Panel(f"{cell_type}, {name.replace('_', ' ')}", result.obs[name], spots, "Score", "coolwarm", (-2.5, 2.5))
+        Panel(f"{cell_type}, {name.replace('_', ' ')}", result.obs[name], spots, "Score", limits=(-2.5, 2.5))
         for name in result.obs.columns
     ]
     if kind == "umap":

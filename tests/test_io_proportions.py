@@ -12,7 +12,7 @@ import stged as st
 TABLE = pd.DataFrame(
     [[0.5, 0.25, 0.25], [0, 1, 0], [1e-05, 0.2, 0.79999], [0.125, 0.5, 0.375]],
     index=["AAAC-1", "AAAG-1", "10x12", "AAAT-1"],
-    columns=["L2/3 IT", "T, γδ", "0"],  # noqa: RUF001
+    columns=["L2/3 IT", "T, γδ", "0"],
 )
 CSV = TABLE.to_csv(lineterminator="\n")
 
@@ -55,6 +55,7 @@ FILES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:The columns 'X', 'Y'")
 @pytest.mark.parametrize("name", FILES)
 def test_layouts(read, name):
     pd.testing.assert_frame_equal(read(FILES[name]), TABLE)

@@ -118,6 +118,8 @@ def test_raw_with_more_genes_is_cut_to_the_spots_genes(spots):
         (normalized, "normalized"),
         (lambda x: normalized(x, 1), "normalized"),
         (lambda x: normalized(x, np.median(x.sum(1)))[:, :150], "normalized"),
+        (lambda x: normalized(x, 500)[:, :150], "normalized"),
+        (np.sqrt, "square-rooted"),
         (lambda x: x / x.std(0), "scaled"),
         (lambda x: (x - x.mean(0)) / x.std(0), "negative"),
         (lambda x: np.where(x == x.max(), np.nan, x), "NaN"),
@@ -140,6 +142,7 @@ def test_other_values_are_never_read_as_counts(spots, transform, message):
         decontaminated,
         without_soup,
         lambda x: x * 0.9,
+        lambda x: np.where(x > 4, np.minimum(x, 20) - 0.3, x),
         lambda x: x * np.linspace(0.6, 1, len(x))[:, None],
         lambda x: x * np.linspace(0.6, 1, x.shape[1]),
         lambda x: np.expm1(np.log1p(x.astype(np.float32))),
@@ -164,6 +167,15 @@ def test_real_data_are_told_apart(shared, name):
     for total in (1e4, np.median(counts.sum(1))):
         with pytest.raises(ValueError, match="log-normalized"):
             check_counts(np.log1p(normalized(counts, total))[:, ::2].astype(np.float32))
+
+
+def test_scanpys_note_of_a_logarithm_decides_only_for_small_fractions(spots):
+    spots.uns["log1p"] = {}
+    spots.X = decontaminated(spots.X.toarray())
+    assert read_counts(spots, None).nnz == np.count_nonzero(spots.X)
+    spots.X = np.minimum(spots.X, 9)
+    with pytest.raises(ValueError, match="log-normalized"):
+        read_counts(spots, None)
 
 
 def test_an_empty_block_passes_but_an_unknown_or_empty_slot_does_not(spots):

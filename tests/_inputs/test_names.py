@@ -18,7 +18,7 @@ from stged._inputs.options import check_choice, check_integer, check_number
         ("X10x12", ["10x12"], 0),
         ("AAAC.1", ["AAAC-2", "AAAC-1"], 1),
         ("MT-CO3", ["MT.CO3"], 0),
-        ("γδ.T", ["γδ T"], 0),  # noqa: RUF001
+        ("γδ.T", ["γδ T"], 0),
         ("Actb", ["ACTB"], 0),
         ("cd4+ t", ["CD4- T", "CD4+ T"], 1),
         ("dl", ["Dl", "dl"], 1),

@@ -41,7 +41,7 @@ def read(table, spots=SPOTS, **options):
         lambda t: t.astype("Float64"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:The columns 'Total'")
+@pytest.mark.filterwarnings("ignore:The columns")
 def test_forms_give_the_clean_result(spots, reference, assert_clean, change):
     assert_clean(spots, reference, proportions=change(spots.obsm["proportions"]))
 
@@ -51,6 +51,12 @@ def test_names_changed_by_r_in_any_order_and_scale(rows, columns, transposed, sc
     table = pd.DataFrame(TABLE.to_numpy(), ["AAAC.1", "AAAG.1", "X10x12", "AAAT.1"], ["L2.3.IT", "X0", "CD4..T"])
     table = table.iloc[rows, columns] * scale
     pd.testing.assert_frame_equal(read(table.T if transposed else table), TABLE)
+
+
+def test_types_may_be_named_like_coordinates():
+    table = TABLE.set_axis(["W", "X", "Y"], axis=1)
+    pd.testing.assert_frame_equal(read(table, known_types=None), table)
+    pd.testing.assert_frame_equal(read(table * 7, known_types=list(table)), table)
 
 
 def test_a_bare_array(spots, reference, assert_clean):

@@ -34,7 +34,7 @@ def test_fields_follow_their_definitions(spots, reference):
 @pytest.mark.parametrize(
     "new",
     [
-        ["L2/3 IT", "CD4+ T", "CD4- T", "NK & T", "γδ T", "cd4+ t"],  # noqa: RUF001
+        ["L2/3 IT", "CD4+ T", "CD4- T", "NK & T", "γδ T", "cd4+ t"],
         [5, 4, 3, 2, 1, 0],
     ],
 )
@@ -123,6 +123,14 @@ def test_the_papers_table_of_means(shared):
 def test_bad_tables(spots, means, change, message):
     with pytest.raises(ValueError, match=message):
         read(change(means), spots)
+
+
+def test_means_of_logarithms_are_reported(shared):
+    cells = ad.read_h5ad(shared / "data/ref_breast_wu.h5ad")[::5]
+    counts = cells.to_df()
+    logged = np.log1p(counts.div(counts.sum(axis=1) / 1e4, axis=0))
+    with pytest.warns(UserWarning, match="look log-normalized"):
+        read(logged.groupby(cells.obs["cell_type"], observed=True).mean(), cells)
 
 
 def test_bad_labels(spots, reference):

@@ -33,7 +33,7 @@ def type_columns(table: pd.DataFrame, source: str, keep: Collection[str] = ()) -
     if text := [name for name, dtype in table.dtypes.items() if dtype.kind not in "biuf"]:
         raise ValueError(f"{source} must hold only numbers, but the columns {listed(text)} do not. Drop them.")
     if extra := [name for name in _beside_fractions(table) if name not in keep]:
-        warn(f"The columns {listed(extra)} of {source} are left out: the others already make up each spot.")
+        warn(f"The columns {listed(extra)} of {source} are left out, as they do not look like cell types.")
     return table.drop(columns=extra)
 
 
@@ -43,7 +43,7 @@ def is_transposed(table: pd.DataFrame) -> bool:
         return True
     # Tangram's scores can sum to 1 over the spots, so sums alone do not tell.
     wide = table.shape[1] > table.shape[0]
-    whole = [np.all(is_whole_spot(sums[sums > 0])) for sums in (table.sum().to_numpy(), table.sum(axis=1).to_numpy())]
+    whole = [_all_whole(table.sum(axis=axis).to_numpy()) for axis in (0, 1)]
     return wide and (table.shape[1] > MAX_CELL_TYPES or (whole[0] and not whole[1]))
 
 
@@ -52,12 +52,15 @@ def is_whole_spot(totals: np.ndarray) -> np.ndarray:
     return np.isclose(totals, 1, rtol=0.01) | np.isclose(totals, 100, rtol=0.01)
 
 
+def _all_whole(totals: np.ndarray) -> bool:
+    return bool(is_whole_spot(totals[totals > 0]).all())
+
+
 def _type_names(names: list[str], source: str, keep: set[str]) -> dict[int, str]:
     """Map the positions of the columns that name a type to that name."""
     prefixes = {i: found for i, name in enumerate(names) if name not in keep and (found := _PREFIX.match(name))}
     if not prefixes:
-        axes = {"x", "y", "z"} if {"x", "y"} <= {name.lower() for name in names} else set()
-        return {i: n for i, n in enumerate(names) if n in keep or not (_NO_TYPE.fullmatch(n) or n.lower() in axes)}
+        return {i: name for i, name in enumerate(names) if name in keep or not _NO_TYPE.fullmatch(name)}
     usable = {i: found for i, found in prefixes.items() if found[1].lower() not in ("stds", "sd")}
     summaries = sorted({found[1] for found in usable.values()})
     if not summaries:
@@ -71,12 +74,17 @@ def _type_names(names: list[str], source: str, keep: set[str]) -> dict[int, str]
 
 
 def _beside_fractions(table: pd.DataFrame) -> list[str]:
-    """Name columns such as a total or a count of genes, which stand beside fractions that sum to 1 without them."""
+    """Name the columns that are coordinates, a total, or large numbers beside fractions that sum to 1 without them."""
     values = np.nan_to_num(table.to_numpy(np.float64, na_value=np.nan), posinf=0, neginf=0)
-    extra = table.columns.str.lower().isin(["total", "sum"])
-    if extra.any() and np.allclose(values[:, extra][:, 0], values[:, ~extra].sum(1), rtol=0.01):
-        return list(table.columns[extra])
-    extra = values.max(0) > 1.01
-    totals = values[:, ~extra].sum(1)
-    whole = np.isclose(totals, 1, rtol=0.01)
-    return list(table.columns[extra]) if whole.mean() > 0.9 and whole.sum() > 5 and (~extra).sum() > 1 else []
+    if _all_whole(values.sum(1)):
+        return []
+    names = table.columns.str.lower()
+    extra = names.isin(["x", "y", "z"]) & ("x" in names and "y" in names)
+    total = names.isin(["total", "sum"])
+    if total.any() and np.allclose(values[:, total][:, 0], values[:, ~(extra | total)].sum(1), rtol=0.01):
+        extra |= total
+    small = ~extra & (values.max(0) <= 1.01)
+    whole = np.isclose(values[:, small].sum(1), 1, rtol=0.01)
+    if whole.mean() > 0.9 and whole.sum() > 5 and small.sum() > 1:
+        extra = ~small
+    return [] if extra.all() else list(table.columns[extra])

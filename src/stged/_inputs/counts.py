@@ -48,7 +48,8 @@ def check_counts(
     A block may be all zeros. With ``adata``, the error names the slot that does hold counts.
     """
     counts = as_csr(block)
-    if problem := why_not_counts(counts):
+    logged = adata is not None and layer is None and "log1p" in adata.uns
+    if problem := why_not_counts(counts, logged=logged):
         raise ValueError(f"{slot_name(adata, layer, name)} {problem}. {_advice(adata, layer, argument)}")
     return counts
 

@@ -68,7 +68,7 @@ def pair_genes(reference_var: pd.DataFrame, var: pd.DataFrame, gene_symbols: str
 
 
 def _shared(pairs: csr_matrix) -> int:
-    return np.count_nonzero(pairs.getnnz(0))
+    return int(np.count_nonzero(pairs.getnnz(0)))
 
 
 def _label(column: pd.Series | pd.Index) -> str:

@@ -17,8 +17,11 @@ def is_constant(totals: np.ndarray) -> bool:
     return len(totals) > 1 and bool(np.ptp(totals) <= 1e-3 * totals.max())
 
 
-def why_not_counts(counts: csr_matrix) -> str | None:
-    """Say why a matrix does not hold counts. Every value's range is checked, and the pattern of a sample of rows."""
+def why_not_counts(counts: csr_matrix, *, logged: bool = False) -> str | None:
+    """Say why a matrix does not hold counts. Every value's range is checked, and the pattern of a sample of rows.
+
+    ``logged`` is scanpy's note that it took logarithms. It outlives them, so it decides only for small fractions.
+    """
     if not counts.nnz:
         return None
     values = counts.data
@@ -34,9 +37,10 @@ def why_not_counts(counts: csr_matrix) -> str | None:
         return None
     filled = np.flatnonzero(np.diff(counts.indptr))
     sample = counts[filled[:: -(-len(filled) // SAMPLE_ROWS)]].astype(np.float64)
-    if is_whole(sample.data) or not (scale := _transformation(sample)):
+    if is_whole(sample.data):
         return None
-    return f"looks {scale} (maximum {high:.3g}, not integers)"
+    scale = _transformation(sample) or ("log-normalized" if logged and high < 10 else None)
+    return scale and f"looks {scale} (maximum {high:.3g}, not integers)"
 
 
 def _transformation(sample: csr_matrix) -> str | None:
@@ -44,19 +48,20 @@ def _transformation(sample: csr_matrix) -> str | None:
     rows = np.split(sample.data, sample.indptr[1:-1])
     levels = [distinct[:4] for row in rows if len(distinct := np.unique(row)) >= 3]
     several, small = len(rows) >= 5, sample.data.max() < 30
-    for base in (np.e, 2, 10) if small else ():
-        if several and is_constant(np.array([(base**row - 1).sum() for row in rows])):
-            return "log-normalized"
-        if _count_steps([base**level - 1 for level in levels]).size > len(levels) / 2 > 0:
-            # Tiny values are as evenly spaced before the exponential as after it.
-            return "log-normalized" if _count_steps(levels).size <= len(levels) / 2 else "normalized"
     if several and is_constant(np.array([row.sum() for row in rows])):
         return "normalized to a fixed total"
     steps = _count_steps(levels)
-    if steps.size > max(len(levels) / 2, 4):
-        # Each row is counts times a factor. Removing contamination never gives a factor above 1.
-        low, high = np.quantile(steps, [0.2, 0.8])
-        return "normalized by size factors" if high > max(1.02, 1.02 * low) else None
+    if steps.size > len(levels) / 2:
+        # Each row is counts times a factor. Removing contamination gives factors that are alike, and 1 or a bit less.
+        low, high = np.quantile(np.where(np.abs(steps - np.rint(steps)) < 1e-4 * steps, 1, steps), [0.2, 0.8])
+        by_depth = high > max(1.02, 1.02 * low) or high > 1.7 * low or high < 0.1
+        return "normalized by size factors" if by_depth else None
+    if _count_steps([level**2 for level in levels]).size > len(levels) / 2:
+        return "square-rooted"
+    for base in (np.e, 2, 10) if small else ():
+        constant = several and is_constant(np.array([(base**row - 1).sum() for row in rows]))
+        if constant or _count_steps([base**level - 1 for level in levels]).size > len(levels) / 2:
+            return "log-normalized"
     return _by_spread(sample, small) if len(rows) >= 30 else None
 
 

@@ -122,6 +122,7 @@ def _label_column(reference: AnnData, cell_type_key: str | None) -> pd.Series:
     if cell_type_key not in reference.obs:
         columns = [name for name, dtype in reference.obs.dtypes.items() if dtype.kind != "f"]
         message = f"cell_type_key must name the column of reference.obs that holds cell types, not {cell_type_key!r}."
+        message += " A table of means needs none if it is a DataFrame." if not columns else ""
         raise (ValueError if cell_type_key is None else KeyError)(f"{message} Candidates: {listed(columns, 20)}.")
     return reference.obs[cell_type_key]
 
@@ -135,6 +136,9 @@ def _means_as_counts(means: csr_matrix, cells: pd.Series | None) -> tuple[csr_ma
     normalized = is_constant(totals[totals > 0]) or totals.max() < 2
     if not normalized and means.max() < 30 and len(totals) > 2 and is_constant(np.asarray(means.expm1().sum(1))):
         raise ValueError("The reference's means look log-normalized. Pass means of raw counts, or the cells.")
+    # Means of logarithms keep no exact trace. But a cell with this many counts has genes with more than 10 of them.
+    if not normalized and means.shape[1] > 2000 and 2 < means.max() < 10 and np.median(totals) > 1000:
+        warn(f"The reference's means look log-normalized (maximum {means.max():.3g}). They must be means of counts.")
     n_cells = np.full(len(totals), float(_ASSUMED_CELLS))
     if cells is not None and cells.notna().any():
         n_cells = np.array(pd.to_numeric(cells, errors="coerce"), dtype=np.float64)

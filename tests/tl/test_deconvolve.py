@@ -35,6 +35,7 @@ def test_counts_and_the_unassigned_rest_add_up(fitted):
 
 def test_without_a_cutoff_every_count_is_given_out(tissue):
     spots, reference = tissue
+    spots.obsm["proportions"] += 1e-42  # as a softmax leaves them
     st.tl.deconvolve(spots, reference, **ARGS, min_proportion=0)
     rows = st.get.expression(spots)
     to_spots = sp.csr_matrix((np.ones(rows.n_obs), (spots.obs_names.get_indexer(rows.obs["spot"]), range(rows.n_obs))))

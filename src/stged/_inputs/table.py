@@ -27,6 +27,8 @@ def writable(data: Data, table_key: str | None, *, copy: bool) -> tuple[Data, An
     """Return the object that a tool writes to, and its table. A SpatialData's copy shares its other elements."""
     table = read_table(data, table_key)
     if not copy:
+        if table.isbacked and table.is_view:
+            raise ValueError("data is a subset of a backed file and cannot be written to. Pass copy=True.")
         return data, table
     table = table.to_memory(copy=True) if table.isbacked else table.copy()
     if isinstance(data, AnnData):

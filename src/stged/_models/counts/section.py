@@ -10,6 +10,7 @@ from ..shares import unit
 
 # A type under the reporting cutoff stays in the model down to this share: its markers would go to the others.
 SMALLEST_PROPORTION = 0.002
+_FLOOR = 1e-6  # for a reported type: its noise, one over its proportion, must fit in float32
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Section:
     @cached_property
     def modelled(self) -> np.ndarray:
         """The proportions without the traces that the model leaves out."""
-        return unit(self.proportions * (self.present | (self.proportions > SMALLEST_PROPORTION))).astype(np.float32)
+        kept = self.present | (self.proportions > SMALLEST_PROPORTION)
+        return unit(np.maximum(self.proportions, _FLOOR) * kept).astype(np.float32)
 
     def around(self, own: np.ndarray) -> tuple[np.ndarray, "Section", np.ndarray]:
         """Add two rings of neighbors to some spots. Return all their positions, their section, and ``own`` in it."""

@@ -1,13 +1,18 @@
-"""Other tools' files."""
+"""Other tools' files, and results on disk."""
 
 import os
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from ._inputs.columns import is_transposed, type_columns
 from ._inputs.delimited import read_numbers
 
-__all__ = ["read_proportions"]
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+__all__ = ["open_result", "read_proportions"]
 
 
 def read_proportions(path: str | os.PathLike[str]) -> pd.DataFrame:
@@ -36,3 +41,29 @@ def read_proportions(path: str | os.PathLike[str]) -> pd.DataFrame:
     """
     table = read_numbers(path)
     return type_columns(table.T if is_transposed(table) else table, repr(os.fspath(path)))
+
+
+def open_result(path: str | os.PathLike[str], *, table_key: str | None = None) -> "AnnData":
+    """Open a saved result without loading its layers.
+
+    Parameters
+    ----------
+    path
+        An AnnData or SpatialData Zarr store, or an h5ad file.
+    table_key
+        The table of a SpatialData store.
+
+    Returns
+    -------
+    An AnnData whose ``X`` and layers are Dask arrays. Every reader, tool and plot takes it and loads only the types
+    that it needs. New results are held in memory: ``write_zarr`` to the same path saves them in place.
+
+    Examples
+    --------
+    >>> result = st.io.open_result("result.zarr")
+    >>> st.tl.subpopulations(result, "Fibroblasts")
+    >>> result.write_zarr("result.zarr")
+    """
+    from ._store.on_disk import open_table
+
+    return open_table(Path(path).expanduser(), table_key)

@@ -36,7 +36,7 @@ def microenvironment_genes(
     ``score``, ``pval``, ``padj``
         The z-value, its two-sided p-value, and that adjusted over all types by Benjamini and Hochberg's method.
     ``significant``
-        Whether ``padj`` is under ``fdr`` and no other type has a better score for the gene.
+        Whether ``padj`` is under ``fdr`` and the gene was not given to another type.
     ``n_spots``
         The type's spots that hold the neighbor.
 

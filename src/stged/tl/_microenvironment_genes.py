@@ -114,19 +114,17 @@ def _test_counts(
     counts, names = read_raw_counts(fit, layer), fit.cell_types
     section = Section(fit.proportions.to_numpy(float), fit.present, fit.spot_totals.to_numpy(), slides, fit.graph)
     reference = np.zeros((len(names), counts.shape[1])) if fit.reference is None else fit.reference.to_numpy(float).T
-    tables, unconfirmed = count_test(counts, section, reference, rng, n_jobs)
+    table, unconfirmed = count_test(counts, section, reference, rng, n_jobs)
     if unconfirmed:
         pairs = ", ".join(f"{names[k]!r} (from {names[other]!r})" for k, other in unconfirmed.items())
         warn(
             f"Not tested, as host or neighbor: {pairs}. These spots do not tell them apart in the way that the "
             "reference does, so they may be states of the other type. rename in st.tl.deconvolve merges types."
         )
-    if not tables:
+    if table is None:
         return {}
-    table = _adjusted(pd.concat(tables, ignore_index=True))
-    # A gene's counts are shared, so a change in one type also shows in the others. It goes to the best.
-    best = table["cell_type"].to_numpy()[table["score"].abs().groupby(table["gene"]).transform("idxmax")]
-    table["significant"] = (table["padj"] < fdr) & (table["cell_type"] == best)
+    table = _adjusted(table)
+    table["significant"] = (table["padj"] < fdr) & table.pop("is_best_host")
     return {name: rows for k, name in enumerate(names) if len(rows := table[table["cell_type"] == k])}
 
 

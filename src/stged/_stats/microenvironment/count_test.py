@@ -43,32 +43,43 @@ class _Stratum:
 
 def count_test(
     counts: sp.csr_matrix, section: Section, reference: np.ndarray, rng: np.random.Generator, n_jobs: int | None
-) -> tuple[list[pd.DataFrame], dict[int, int]]:
+) -> tuple[pd.DataFrame | None, dict[int, int]]:
     """Test every type against its neighbors. ``reference`` holds summed counts by type, zeros if there is none.
 
     Returns
     -------
-    A table for each type that could be tested, with types and genes as positions; and the types that were left out
-    as unconfirmed, each with the type that it cannot be told from.
+    The table of all tests, if there is any, with types and genes as positions; and the types that were left out as
+    unconfirmed, each with the type that it cannot be told from.
     """
     usable = np.flatnonzero(section.usable)
     rows = Rows(counts, usable)
     genes = np.flatnonzero(rows.gene_totals() >= _MIN_COUNTS)
     if len(usable) < _FEWEST_HOSTS or not len(genes):
-        return [], {}
+        return None, {}
     profiles = start_profiles(reference[:, genes])
     with threadpool_limits(1, "blas"):
         groups = _refit_strata(rows, genes, section[usable], profiles, rng, n_jobs)
         if not groups:
-            return [], {}
+            return None, {}
         shares = np.vstack([group.shares for group in groups])
         amounts = [group.model.exposures.sum(0)[:, None] for group in groups]
         levels = sum(a * group.model.signatures for a, group in zip(amounts, groups, strict=True)) / sum(amounts)
         unconfirmed = _unconfirmed(levels, profiles, reference[:, genes].any(1), shares)
         shares[:, list(unconfirmed)] = 0
         hosts = progress(range(len(levels)), "Testing cell types")
-        tables = [_test_host(k, groups, genes, levels, shares, n_jobs) for k in hosts]
-    return [table for table in tables if table is not None], unconfirmed
+        claims = np.sqrt(_dominance(levels) * _dominance(unit(profiles)))
+        tables = [_test_host(k, groups, genes, levels, claims[k], shares, n_jobs) for k in hosts]
+    if all(table is None for table in tables):
+        return None, unconfirmed
+    # A rise in one type beside another looks much like a rise in the other beside the first. So a gene goes to one
+    # host, by its z-value and by how much the host expresses it in the tissue and in the reference.
+    table = pd.concat(tables, ignore_index=True)
+    best = table.pop("claim").groupby(table["gene"]).transform("idxmax")
+    return table.assign(is_best_host=table["cell_type"] == table["cell_type"].to_numpy()[best]), unconfirmed
+
+
+def _dominance(levels: np.ndarray) -> np.ndarray:
+    return levels / levels.max(0)
 
 
 def _regressor(shares: np.ndarray) -> np.ndarray:
@@ -114,14 +125,20 @@ def _unconfirmed(levels: np.ndarray, profiles: np.ndarray, known: np.ndarray, sh
 
 
 def _test_host(
-    k: int, groups: list[_Stratum], genes: np.ndarray, levels: np.ndarray, shares: np.ndarray, n_jobs: int | None
+    k: int,
+    groups: list[_Stratum],
+    genes: np.ndarray,
+    levels: np.ndarray,
+    claims: np.ndarray,
+    shares: np.ndarray,
+    n_jobs: int | None,
 ) -> pd.DataFrame | None:
     in_hosts = shares[shares[:, k] > _HOST_SHARE]
     near = (in_hosts > _NEAR_SHARE).sum(0)
     neighbors = np.flatnonzero((near >= _FEWEST_NEAR) & (np.arange(len(near)) != k))
     holding = [(group, is_host) for group in groups if (is_host := group.shares[:, k] > _HOST_SHARE).any()]
     held = sum(group.model.exposures[is_host, k].sum() * group.model.signatures[k] for group, is_host in holding)
-    tested = np.flatnonzero((levels[k] >= _DOMINANCE * levels.max(0)) & (held >= _MIN_COUNTS))
+    tested = np.flatnonzero((_dominance(levels)[k] >= _DOMINANCE) & (held >= _MIN_COUNTS))
     if len(in_hosts) < _FEWEST_HOSTS or not len(neighbors) or not len(tested):
         return None
 
@@ -139,6 +156,7 @@ def _test_host(
             "effect": _log2_fold_changes(slopes, in_hosts[:, neighbors]).ravel(),
             "score": (np.sign(slopes) * z).ravel(),
             "n_spots": np.tile(near[neighbors], len(tested)),
+            "claim": (z * claims[tested, None]).ravel(),
             "pval": 2 * ndtr(-z.ravel()),
         }
     )

@@ -5,7 +5,7 @@ import numpy as np
 from .scores import Scores
 
 _BIAS = 0.15  # the error of a slope that no number of spots removes
-_TRUSTED_SPOTS = 2000  # past this, variances fall only with the square root of the number of spots
+_TRUSTED_SPOTS = 2000  # past this, variances fall only with the cube root of the number of spots
 _NULL_MEDIAN = 0.6745  # of |z|
 _FEWEST_FOR_MEDIAN = 10
 
@@ -22,13 +22,13 @@ def slopes_and_z(sums: Scores, n_spots: int) -> tuple[np.ndarray, np.ndarray]:
     slopes = sums.scores / information
     observed = sums.scatter[..., 0] - 2 * slopes * sums.scatter[..., 1] + slopes**2 * sums.scatter[..., 2]
     variances = np.maximum(observed, information)
-    score, variance, caution = sums.scores[:, :n], variances[:, :n], np.sqrt(max(n_spots / _TRUSTED_SPOTS, 1))
+    score, variance, caution = sums.scores[:, :n], variances[:, :n], max(n_spots / _TRUSTED_SPOTS, 1) ** (2 / 3)
 
     def z_inside(inflation: float | np.ndarray) -> np.ndarray:
         return np.abs(score) / np.sqrt(inflation * variance + (_BIAS * information[:, :n]) ** 2)
 
-    # A few genes of the null's size keep the median meaningful where there are hardly any others.
-    sizes = np.vstack([np.abs(score) / np.sqrt(variance), np.full((max(_FEWEST_FOR_MEDIAN - len(score), 0), n), 0)])
+    # Among very few genes the median would be a gene's own value, so zeros make up their number.
+    sizes = np.vstack([np.abs(score) / np.sqrt(variance), np.zeros((max(_FEWEST_FOR_MEDIAN - len(score), 0), n))])
     standing_out = z_inside(np.maximum((np.median(sizes, axis=0) / _NULL_MEDIAN) ** 2, caution))
     around = sums.scores[:, n:] / np.sqrt(caution * variances[:, n:] + (_BIAS * sums.linked) ** 2)
     z = np.minimum(z_inside(caution), np.maximum(standing_out, around * np.sign(score) * (sums.linked > 0)))

@@ -153,7 +153,7 @@ def annotated(fit, cell_type):
     for name, spots in st.get.subpopulations(fit, cell_type, kind="spots").groupby("subpopulation", observed=True):
         genes = markers["gene"][markers["subpopulation"] == name]
         region = regions[regions["subpopulation"] == name].nlargest(1, "score").query("padj < 0.05")
-        terms = st.tl.enrichment(genes).query("padj < 0.05")["description"] if len(genes) else []
+        terms = st.tl.enrichment(genes).query("padj < 0.05")["term"]
         rows[f"{cell_type}, {name}"] = {
             "Spots": len(spots),
             "Markers": ", ".join(genes[:4]),
@@ -179,7 +179,7 @@ def times():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "No root was given")
+    warnings.filterwarnings("ignore", "No root was given|The reference has")
     parts = {part.__name__: part for part in (planted, shuffled, poisson, pdac, times)}
     for name in sys.argv[1:] or parts:
         print(f"\n## {name}\n\n{markdown(parts[name]())}", flush=True)

@@ -15,7 +15,7 @@ _END_SIZE = 30  # spots, as in CellRank
 
 
 def fate_probabilities(
-    points: np.ndarray, times: np.ndarray, n_neighbors: int, n_fates: int | None, rng: np.random.Generator
+    points: np.ndarray, times: np.ndarray, n_neighbors: int | None, n_fates: int | None, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the fate probabilities (spots x fates), and for each spot the end that it is part of, or -1."""
     landmarks = np.sort(rng.permutation(len(points))[:_MOST_LANDMARKS])

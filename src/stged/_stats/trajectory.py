@@ -12,8 +12,9 @@ from .residuals import Residuals
 _N_DIFFUSION_COMPONENTS = 10
 
 
-def diffusion_graph(points: np.ndarray, n_neighbors: int) -> sp.csr_matrix:
+def diffusion_graph(points: np.ndarray, n_neighbors: int | None) -> sp.csr_matrix:
     """Link nearest neighbors by a Gaussian kernel as wide as each point's neighborhood. Refuse a graph in parts."""
+    n_neighbors = n_neighbors or max(30, len(points) // 50)
     distances, neighbors = nearest(points, None, n_neighbors)
     graph = neighbor_matrix(neighbors, np.exp(-((distances / np.maximum(distances[:, -1:], 1e-12)) ** 2)))
     graph = graph.maximum(graph.T)
@@ -27,7 +28,7 @@ def diffusion_graph(points: np.ndarray, n_neighbors: int) -> sp.csr_matrix:
     return graph
 
 
-def diffusion_map(points: np.ndarray, landmarks: np.ndarray, n_neighbors: int) -> np.ndarray:
+def diffusion_map(points: np.ndarray, landmarks: np.ndarray, n_neighbors: int | None) -> np.ndarray:
     """Return coordinates in which Euclidean distance is the diffusion pseudotime between two points."""
     graph = diffusion_graph(points[landmarks], n_neighbors)
     by_density = sp.diags(1 / np.ravel(graph.sum(1)))

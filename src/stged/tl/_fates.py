@@ -74,7 +74,7 @@ def fates(
     common_spots(fit, cell_type)
 
     points, times = order.obsm["X_states"].astype(float), order.obs["pseudotime"].to_numpy(float)
-    probabilities, ends = fate_probabilities(points, times, int(order.params["n_neighbors"]), n_fates, rng)
+    probabilities, ends = fate_probabilities(points, times, order.params.get("n_neighbors"), n_fates, rng)
     info(f"{cell_type!r} has {probabilities.shape[1]} fates.")
     obs = pd.DataFrame(probabilities).add_prefix("fate_").assign(terminal_state=numbered(ends, probabilities.shape[1]))
     write_results(fit, "fates", {cell_type: Result({"n_fates": n_fates, "random_state": random_state}, obs=obs)})

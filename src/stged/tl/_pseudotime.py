@@ -28,7 +28,7 @@ def pseudotime(
     root_genes: str | Sequence[str] | None = None,
     region_key: str = "region",
     library_id: str | None = None,
-    n_neighbors: int = 30,
+    n_neighbors: int | None = None,
     library_key: str | None = None,
     key: str = "stged",
     table_key: str | None = None,
@@ -62,7 +62,7 @@ def pseudotime(
     library_id
         The slide of ``root_position``, if there are several.
     n_neighbors
-        Of the graph of similar spots, which must be connected.
+        Of the graph of similar spots, which must be connected. By default 2% of the spots, from 30 to 100.
     library_key
         The ``obs`` column that names the slides. By default the fit's.
     key
@@ -101,7 +101,8 @@ def pseudotime(
     given = [kind for kind, root in roots.items() if root is not None]
     if len(given) > 1:
         raise ValueError(f"Give one root, not {listed(f'root_{kind}' for kind in given)}.")
-    check_integer("n_neighbors", n_neighbors, 2, 500)
+    if n_neighbors is not None:
+        check_integer("n_neighbors", n_neighbors, 2, 500)
     rng = generator(random_state)
     data, adata = writable(data, table_key, copy=copy)
     fit = read_fit(adata, key)

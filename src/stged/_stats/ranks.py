@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import ndtr
 
+from .._models.rows import first_at_least
 from .._parallel import kernel, pieces, thread_map
 
 _COLUMNS_PER_PIECE = 256
@@ -58,13 +59,7 @@ def _sort_keys(
     spans = np.empty((len(labels), 2), np.int64)
     bounds = np.zeros(last - first + 1, np.int64)
     for row in range(len(labels)):
-        entry, stop = indptr[row], indptr[row + 1]
-        while entry < stop:
-            middle = (entry + stop) // 2
-            if indices[middle] < first:
-                entry = middle + 1
-            else:
-                stop = middle
+        entry = first_at_least(indices, indptr[row], indptr[row + 1], first)
         spans[row, 0] = entry
         while entry < indptr[row + 1] and indices[entry] < last:
             bounds[indices[entry] - first + 1] += 1

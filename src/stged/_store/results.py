@@ -1,6 +1,6 @@
 """Results of the downstream tools, stored with the fit that they came from."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,19 +26,22 @@ class Result:
     obsm: Mapping[str, np.ndarray] = field(default_factory=dict)  # floats, the same rows
 
 
-def write_results(fit: Fit, tool: str, results: Mapping[str | None, Result]) -> None:
-    """Store a tool's results by type, or under ``None`` for the whole fit, each in place of the one before."""
+def write_results(fit: Fit, tool: str, results: Mapping[str | None, Result], stale: Iterable[str] = ()) -> None:
+    """Store a tool's results by type, or under ``None`` for the whole fit, each in place of the one before.
+
+    The same types' results of the ``stale`` tools, which were made from the ones before, are removed.
+    """
     adata = fit.adata
     record = dict(adata.uns[fit.key])  # a subset shares its parent's nested dicts, so none is changed in place
-    entries = dict(record["results"].get(tool, {}))
+    entries = {name: dict(record["results"].get(name, {})) for name in (tool, *stale)}
     old, new = [f"uns/{fit.key}"], {}
     for cell_type, result in results.items():
         scope = _scope(fit, cell_type)
         slots = _spot_slots(fit, cell_type, result) if cell_type is not None else {}
-        old += list(entries[scope]["slots"]) if scope in entries else []
+        old += [slot for by_type in entries.values() if scope in by_type for slot in by_type.pop(scope)["slots"]]
         new |= slots
-        entries[scope] = storable({"params": result.params, "tables": result.tables, "slots": text_array(slots)})
-    record["results"] = {**record["results"], tool: entries}
+        entries[tool][scope] = storable({"params": result.params, "tables": result.tables, "slots": text_array(slots)})
+    record["results"] = {**record["results"], **entries}
     replace(adata, old, new | {f"uns/{fit.key}": record})
 
 

@@ -13,7 +13,6 @@ from .._inputs.table import Data, writable
 from .._logging import info, listed, warn
 from .._stats import trajectory
 from .._store import Fit, Result, read_fit, read_result, write_results
-from .._store.remove import remove_results
 from ._states import generator, name_genes, read_regions, read_states
 
 
@@ -139,8 +138,7 @@ def pseudotime(
         pd.DataFrame({"pseudotime": times}),
         {"X_states": points},
     )
-    write_results(fit, "pseudotime", {cell_type: result})
-    remove_results(fit, ["fates"], cell_type)
+    write_results(fit, "pseudotime", {cell_type: result}, stale=["fates"])
     return data if copy else None
 
 

@@ -9,7 +9,6 @@ from .._parallel import thread_count
 from .._stats.clusters import find_clusters
 from .._stats.markers import find_markers
 from .._store import Result, read_fit, read_result, results_of, write_results
-from .._store.remove import remove_results
 from ._states import generator, name_genes, numbered, read_states
 
 
@@ -106,6 +105,5 @@ def subpopulations(
         pd.DataFrame({"subpopulation": numbered(labels, n_clusters)}),
         {"X_umap": layout},
     )
-    write_results(fit, "subpopulations", {cell_type: result})
-    remove_results(fit, stale, cell_type)
+    write_results(fit, "subpopulations", {cell_type: result}, stale)
     return data if copy else None

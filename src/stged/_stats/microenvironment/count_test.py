@@ -19,6 +19,7 @@ from .scores import Scores, host_scores
 from .strata import patches, strata
 
 _MIN_COUNTS = 100
+_FEWEST_GENES = 40  # fewer cannot correct the proportions, whose errors then pass for effects
 _HOST_SHARE, _FEWEST_HOSTS = 0.15, 30
 _NEAR_SHARE, _FEWEST_NEAR = 0.1, 15
 _NOISE_SHARE = 0.05  # estimates give this much to types that are not there
@@ -27,7 +28,7 @@ _AGREEMENT, _MAJORITY = 0.5, 0.1
 
 REQUIREMENT = (
     f"A type needs a share over {_HOST_SHARE} in {_FEWEST_HOSTS} spots, a neighbor with over {_NEAR_SHARE} in "
-    f"{_FEWEST_NEAR} of them, and a gene with {_MIN_COUNTS} counts there."
+    f"{_FEWEST_NEAR} of them, and a gene with {_MIN_COUNTS} counts there. The data need {_FEWEST_GENES} such genes."
 )
 
 
@@ -54,7 +55,7 @@ def count_test(
     usable = np.flatnonzero(section.usable)
     rows = Rows(counts, usable)
     genes = np.flatnonzero(rows.gene_totals() >= _MIN_COUNTS)
-    if len(usable) < _FEWEST_HOSTS or not len(genes):
+    if len(usable) < _FEWEST_HOSTS or len(genes) < _FEWEST_GENES:
         return None, {}
     profiles = start_profiles(reference[:, genes])
     with threadpool_limits(1, "blas"):
@@ -94,7 +95,7 @@ def _refit_strata(
     patch = patches(graph, rng)
     groups, models, shares = strata(section.libraries, patch, rng), [], np.zeros(section.proportions.shape)
     for j in progress(groups, "Refitting"):
-        models.append(refit(rows[j], genes, section.totals[j], section.proportions[j], profiles, n_jobs))
+        models.append(refit(rows[j], genes, section.proportions[j], profiles, n_jobs))
         shares[j] = np.sqrt(unit(models[-1].exposures) * section.proportions[j])
     x, result = _regressor(shares), []
     for j, model in zip(groups, models, strict=True):

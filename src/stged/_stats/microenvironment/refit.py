@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..._models.counts.fit import _on_platform
 from ..._models.counts.kernels import spot_sums
+from ..._models.counts.signatures import panel_totals
 from ..._models.counts.sweeps import Genes
 from ..._models.rows import Rows
 from ..._models.shares import reference_profiles, unit
 from ..._parallel import pieces, thread_map
 
 _PANEL_GENES = 1024  # the abundant genes, which decide the shares
-_FEWEST_FREE = 40  # with fewer genes, free shares would fit anything
 _TIED_SWEEPS, _FREE_SWEEPS, _TAIL_SWEEPS = 15, 40, 10
 _PRIOR = 10.0  # in counts per type and gene
 _TILE = 256
@@ -37,31 +38,23 @@ def start_profiles(reference: np.ndarray) -> np.ndarray:
     return mean * (profiles / mean) ** 0.75
 
 
-def refit(
-    rows: Rows, genes: np.ndarray, totals: np.ndarray, proportions: np.ndarray, profiles: np.ndarray, n_jobs: int | None
-) -> Refit:
+def refit(rows: Rows, genes: np.ndarray, proportions: np.ndarray, profiles: np.ndarray, n_jobs: int | None) -> Refit:
     """Fit some genes in some spots of one slide, from their ``profiles`` (types x these genes)."""
     shares, gene_totals = unit(proportions + 0.01).astype(np.float32), rows.gene_totals()[genes]
-    prior = unit(profiles)
-    prior = prior * (gene_totals + 0.1) / (totals @ shares @ prior + 0.1)
     order = np.argsort(-gene_totals, kind="stable")
     panel, tail = np.sort(order[:_PANEL_GENES]), np.sort(order[_PANEL_GENES:])
     counts = rows.dense(genes[panel])
-    is_free = len(panel) >= _FEWEST_FREE
-    if is_free:
-        totals, prior = np.maximum(counts.sum(1), 0.5), prior / prior[:, panel].sum(1, keepdims=True)
+    totals = panel_totals(counts)
     depth = np.median(totals)
-    sizes, prior = (totals / depth).astype(np.float32)[:, None], (prior * depth).astype(np.float32)
+    prior = _on_platform(unit(profiles), gene_totals, (totals * shares).sum(0))
+    prior = (prior * depth / prior[:, panel].sum(1, keepdims=True)).astype(np.float32)
 
     def start(which: np.ndarray) -> Genes:
         values = np.ascontiguousarray(prior[:, which])
         return Genes(values, values, np.ones(len(which), np.float32))
 
-    exposures, fitted = sizes * shares, start(panel)
-    if is_free:
-        exposures = _fit_panel(counts, exposures, fitted, depth, n_jobs)
-    else:
-        panel, tail, fitted = panel[:0], np.arange(len(genes)), start(panel[:0])
+    fitted = start(panel)
+    exposures = _fit_panel(counts, totals / depth * shares, fitted, depth, n_jobs)
 
     def fit_tail(which: np.ndarray) -> Genes:
         values, tile = rows.dense(genes[which]), start(which)

@@ -67,8 +67,8 @@ def plain_calls(adata, labels, types, organism):
     return set(zip(names[source], names[target], pairs["interaction"].iloc[pair], strict=True))
 
 
-def fitted(spots, reference, proportions):
-    return st.tl.deconvolve(spots, reference, cell_type_key="cell_type", proportions=proportions, copy=True)
+def fitted(spots, reference, proportions, **options):
+    return st.tl.deconvolve(spots, reference, cell_type_key="cell_type", proportions=proportions, copy=True, **options)
 
 
 def our_calls(adata, **options):
@@ -105,28 +105,24 @@ def accuracy():
 
 
 def noise():
-    """Poisson counts with one profile in all spots, fitted with the real reference."""
+    """Counts in which no gene belongs to a type, fitted with the real reference."""
     cases = {name: read_case(name)[:2] for name in ("breast", "nsclc")} | {"st_pdac_a": module("workloads").pdac()}
-    rows = {}
+    slides = ad.concat(dict.fromkeys("abcdefghi", cases["breast"][0]), label="slide", index_unique="-")
+    cases["breast, 9 slides"] = slides, cases["breast"][1]
+    rows, rng = {}, np.random.default_rng(0)
     for name, (spots, reference) in cases.items():
-        counts = sp.csr_matrix(spots.X, dtype=float)
-        rates = np.outer(counts.sum(1), counts.sum(0)) / counts.sum()
-        spots.X = sp.csr_matrix(np.random.default_rng(0).poisson(rates))
-        for origin, key in {"the section's": "proportions", "own": None}.items():
-            adata = fitted(spots, reference, key)
-            types = list(st.get.proportions(adata))
-            rows[name, origin] = {
-                "stged": len(our_calls(adata)),
-                "CellChat's test on the same fit": len(
-                    plain_calls(*deconvolved_rows(adata), types, "human"),
-                ),
-            }
-    print(markdown(pd.DataFrame.from_dict(rows, orient="index").rename_axis(["noise like", "proportions"])), end="\n\n")
-
-
-def deconvolved_rows(adata):
-    rows = st.get.expression(adata)
-    return ad.AnnData(rows.layers["counts"], var=rows.var), rows.obs["cell_type"]
+        counts = sp.csr_matrix(spots.X, dtype=float).toarray()
+        poisson = rng.poisson(np.outer(counts.sum(1), counts.sum(0)) / counts.sum())
+        for kind, drawn in {"Poisson": poisson, "permuted": rng.permuted(counts, axis=0)}.items():
+            spots.X, row = sp.csr_matrix(drawn), {}
+            for origin, key in {"given": "proportions", "own": None}.items():
+                adata = fitted(spots, reference, key, library_key="slide" if "slide" in spots.obs else None)
+                split = st.get.expression(adata)
+                split.X, labels = split.layers["counts"], split.obs["cell_type"]
+                row[f"{origin}: stged"] = len(our_calls(adata))
+                row[f"{origin}: CellChat alone"] = len(plain_calls(split, labels, labels.unique(), "human"))
+            rows[name, kind] = row
+    print(markdown(pd.DataFrame.from_dict(rows, orient="index").rename_axis(["section", "noise"])), end="\n\n")
 
 
 def control():
@@ -149,36 +145,39 @@ def control():
                 ),
                 "PECAM1, within endothelium": len(pecam & {(endothelium, endothelium)}),
                 "COL1A1 from fibroblasts": collagen.count(fibroblasts),
-                "COL1A1 from other types": len(collagen) - collagen.count(fibroblasts),
+                "other senders of COL1A1": ", ".join(sorted(set(collagen) - {fibroblasts})),
             }
     print(markdown(pd.DataFrame.from_dict(rows, orient="index").rename_axis(["section", "proportions"])), end="\n\n")
 
 
 def chain():
-    adata = fitted(*module("workloads").pdac(), "proportions")
-    st.tl.microenvironment_genes(adata)
-    tested = st.get.microenvironment_genes(adata)
-    found = tested[tested["significant"]]
-    receiver, sender = found.groupby(["cell_type", "neighbor"]).size().idxmax()
-    genes = found.loc[(found["cell_type"] == receiver) & (found["neighbor"] == sender), "gene"]
-    terms = st.tl.enrichment(genes, universe=tested.loc[tested["cell_type"] == receiver, "gene"])
-    st.tl.communication(adata)
-    signals = st.get.communication(adata, sources=sender, targets=receiver).query("significant")
-    st.tl.ligand_targets(adata, sender, receiver)
-    ligands = st.get.ligand_targets(adata)
-    steps = {
-        "genes": (len(genes), len(tested.query("cell_type == @receiver and neighbor == @sender")), genes),
-        "GO terms": ((terms["padj"] < 0.05).sum(), len(terms), terms["term"]),
-        "signals": (
-            len(signals),
-            len(st.get.communication(adata, sources=sender, targets=receiver)),
-            signals["interaction"],
-        ),
-        "ligands": ((ligands["padj"] < 0.05).sum(), len(ligands), ligands["ligand"]),
-    }
-    rows = {step: (called, total, "; ".join(names[:3])) for step, (called, total, names) in steps.items()}
-    print(f"{sender} to {receiver}:\n")
-    print(markdown(pd.DataFrame.from_dict(rows, "index", columns=["significant", "tested", "first"])), end="\n\n")
+    """From genes to ligands, for the sender and receiver with the most genes."""
+    rows = {}
+    for origin, key in {"TACCO": "proportions", "own": None}.items():
+        adata = fitted(*module("workloads").pdac(), key)
+        st.tl.communication(adata)
+        for method, options in {"counts": {}, "elastic net": {"method": "elastic_net"}}.items():
+            st.tl.microenvironment_genes(adata, **options)
+            tested = st.get.microenvironment_genes(adata)
+            receiver, sender = tested.groupby(["cell_type", "neighbor"])["significant"].sum().idxmax()
+            tested = tested[(tested["cell_type"] == receiver) & (tested["neighbor"] == sender)]
+            terms = st.tl.enrichment(tested.loc[tested["significant"], "gene"], universe=tested["gene"])
+            signals = st.get.communication(adata, sources=sender, targets=receiver)
+            st.tl.ligand_targets(adata, sender, receiver)
+            ligands = st.get.ligand_targets(adata, sender, receiver)
+            rows[origin, method] = {
+                "sender": sender,
+                "receiver": receiver,
+                "genes": tally(tested["gene"], tested["significant"]),
+                "GO terms": tally(terms["term"], terms["padj"] < 0.05),
+                "signals": tally(signals["interaction"], signals["significant"]),
+                "ligands": tally(ligands["ligand"], ligands["padj"] < 0.05),
+            }
+    print(markdown(pd.DataFrame.from_dict(rows, orient="index").rename_axis(["proportions", "gene test"])), end="\n\n")
+
+
+def tally(names, called):
+    return f"{called.sum()} of {len(names)}" + "".join(f" ({name})" for name in names[called].head(1))
 
 
 def times():

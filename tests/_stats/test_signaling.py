@@ -1,8 +1,17 @@
 import numpy as np
+import pytest
 import scipy.sparse as sp
 from scipy.stats import norm
 
-from stged._stats.signaling import are_in_contact, cell_like_rows, influence, is_faint, is_leaked, rises_with_share
+from stged._stats.signaling import (
+    are_in_contact,
+    cell_like_rows,
+    detection_rate,
+    influence,
+    is_leaked,
+    rises_with_share,
+    with_unreported,
+)
 
 
 def test_shallow_rows_are_pooled_within_slides_and_deep_ones_stay():
@@ -19,15 +28,26 @@ def test_a_type_keeps_ten_pools():
     assert len(rows[1]) == 10
 
 
-def test_leaks():
-    # The second type's gene is: its own; low and swamped; low but on its own; the same, and unknown to the
-    # reference; faint and nearly unknown; faint and not in the reference at all.
-    signatures = np.array([[1, 0.5], [1, 0.1], [1, 0.1], [1, 0.1], [1, 0.5], [1, 0.5]])
-    share = np.array([[1, 0.05], [1, 0.05], [1, 0.4], [1, 0.4], [1, 0.4], [1, 0.4]])
-    reference = np.array([[1, 0], [1, 1], [1, 0.1], [1, 0.01], [1, 0.05], [0, 0]])
-    faint = np.repeat(is_faint(sp.csr_matrix([[1, 1, 1, 1, 0.4, 0]]))[:, None], 2, axis=1)
-    assert is_leaked(signatures, share, faint, reference).T.tolist() == [[0] * 6, [0, 1, 0, 1, 1, 0]]
-    assert is_leaked(signatures, share, faint, None)[:, 1].tolist() == [0, 1, 0, 0, 0, 0]
+@pytest.mark.parametrize(
+    ("level", "share", "rows", "reference", "leaked"),
+    [
+        (0.5, 0.05, 10, [1, 0], False),  # strong in the fit
+        (0.1, 0.05, 10, [1, 1], True),  # low, and swamped by the others
+        (0.1, 0.4, 10, [1, 0.1], False),  # low, but on its own
+        (0.1, 0.4, 10, [1, 0.01], True),
+        (0.5, 0.4, 4, [1, 0.01], True),
+        (0.5, 0.4, 4, [1, 0.05], False),
+        (0.5, 0.4, 2, [1, 0.05], True),
+        (0.5, 0.4, 2, [0, 0], False),  # not measured in the reference
+        (0.5, 0.4, 2, None, False),
+        (0.1, 0.05, 10, None, True),
+    ],
+)
+def test_leaks(level, share, rows, reference, leaked):
+    counts = sp.csr_matrix(np.where(np.arange(10)[:, None] < [10, rows], 1, 0.4))
+    known = None if reference is None else np.array([reference])
+    found = is_leaked(np.array([[1, level]]), np.array([[1, share]]), detection_rate(counts)[None], known)
+    assert found.tolist() == [[False, leaked]]
 
 
 def test_share_test_matches_numpy_and_ignores_slide_effects():
@@ -62,6 +82,13 @@ def test_a_marker_does_not_vouch_for_the_share_that_it_made():
     slopes = influence(signatures, shares)
     assert rises_with_share(sp.csr_matrix(counts), totals, shares, 0 * slopes, slides)[:5, 0].max() < 1e-10
     assert rises_with_share(sp.csr_matrix(counts), totals, shares, slopes, slides)[:5, 0].min() > 0.05
+
+
+def test_unreported_counts_are_put_back():
+    profiles, mixed = np.array([[0.9, 0.2], [0.1, 0.8]]), np.array([[5.0, 3], [2, 0], [0, 0]])
+    reported, hidden = np.array([[90.0, 0], [50, 50], [0, 0]]), np.array([[0, 10.0], [0, 0], [0, 0]])
+    kept = sp.csr_matrix(mixed * [[81 / 83, 9 / 17], [1, 1], [1, 1]])
+    np.testing.assert_allclose(with_unreported(kept, reported, hidden, profiles).toarray(), mixed)
 
 
 def test_contact():

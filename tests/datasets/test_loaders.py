@@ -109,8 +109,12 @@ def test_cellchatdb_spells_out_complexes_and_cofactors(tmp_path, monkeypatch):
     cofactors = {"agonist": "", "antagonist": "P blockers", "co_A_receptor": "", "co_I_receptor": ""}
     database = {
         "interaction": pd.DataFrame([pair | cofactors], dtype=object),
-        "complex": pd.DataFrame([["R1", "R2", ""]], index=["R complex"], columns=list("abc"), dtype=object),
-        "cofactor": pd.DataFrame([["B", ""]], index=["P blockers"], columns=list("ab"), dtype=object),
+        "complex": pd.DataFrame(
+            [["R1", "R2", ""]], index=pd.Index(["R complex"], dtype=object), columns=list("abc"), dtype=object
+        ),
+        "cofactor": pd.DataFrame(
+            [["B", ""]], index=pd.Index(["P blockers"], dtype=object), columns=list("ab"), dtype=object
+        ),
     }
     rdata.write_rda(tmp_path / "CellChatDB.mouse.rda", {"CellChatDB.mouse": database})
     monkeypatch.setitem(_cellchatdb.FILES, "mouse", replace(_cellchatdb.FILES["mouse"], sha256=None))
@@ -139,7 +143,7 @@ def test_pdac(tmp_path, monkeypatch):
     section, cells, regions = (tmp_path / remote.name for remote in _pdac.FILES)
     section.write_bytes(gzip.compress(b"Genes\t10x12\t9x3\n1-Mar\t1\t2\nNA\t0\t3\n1-Mar\t5\t5\n"))
     cells.write_bytes(gzip.compress(b"Genes\tT & NK\tRBCs\tT & NK\n1-Mar\t1\t0\t4\nNA\t2\t2\t0\n"))
-    table = pd.DataFrame({"Region": pd.Categorical(["Stroma"])}, index=["9x3"])
+    table = pd.DataFrame({"Region": pd.Categorical(["Stroma"])}, index=pd.Index(["9x3"], dtype=object))
     rdata.write_rda(regions, {"layer_manual_PDAC": table})
     monkeypatch.setattr(_pdac, "FILES", [replace(remote, sha256=None) for remote in _pdac.FILES])
     spots, reference = st.datasets.pdac(cache_dir=tmp_path)

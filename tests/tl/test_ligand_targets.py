@@ -90,6 +90,7 @@ def test_bad_input(fitted, prior, genes):
         ({"prior": prior.mask(prior > 0.9)}, "finite numbers"),
         ({"prior": prior.reset_index(drop=True)}, "as its rows"),
         ({"prior": pd.concat([prior, prior])}, "twice"),
+        ({"prior": prior.T}, "transposed"),
         ({"min_cpm": -1}, "min_cpm"),
         ({"n_targets": 0}, "n_targets"),
     ]:

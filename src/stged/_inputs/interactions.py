@@ -51,6 +51,11 @@ def read_prior(prior: pd.DataFrame, symbols: Collection[str]) -> pd.DataFrame:
         raise TypeError(f"prior must be a DataFrame of target genes x ligands, not a {type(prior).__name__}.")
     if prior.index.has_duplicates or prior.columns.has_duplicates:
         raise ValueError("prior names a target or a ligand twice. It needs a row per target and a column per ligand.")
+    if prior.shape[1] > len(prior):
+        raise ValueError(
+            f"prior has {len(prior):,} rows of target genes and {prior.shape[1]:,} columns of ligands, so it looks "
+            "transposed. Pass prior.T."
+        )
     known = {name.upper() for name in symbols}
     targets, ligands = (pd.Index(list(map(str, names)), dtype=object) for names in prior.axes)
     is_known = [name.upper() in known for name in ligands]

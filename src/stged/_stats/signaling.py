@@ -11,12 +11,14 @@ import scipy.sparse as sp
 from scipy.special import ndtr
 
 from .._models.shares import unit
+from .._parallel import pieces
 
 CELL_DEPTH = 0.15  # counts per gene: 3,000 for a whole transcriptome
 _FEWEST_POOLS = 10
-_INFLUENCE_MARGIN = 1.5
+_SPOTS_PER_PIECE = 2048
+_INFLUENCE_MARGIN = 2
 _DETECTED = 0.5  # counts; fewer round to none
-_QUARTER = 0.25  # a trimean is zero unless this share of the rows have the gene
+_FAINT, _PATCHY = 0.25, 0.5  # of a type's rows; a faint gene has no trimean unless they are pooled
 _LOW_LEVEL = 0.15  # of the highest type's level, in the fit
 _LOW_SHARE = 0.1  # of the gene's counts in the type's spots
 _ABSENT, _LOW_REFERENCE = 0.04, 0.1  # of the highest type's level, in the reference
@@ -49,30 +51,46 @@ def _pools(totals: np.ndarray, slides: np.ndarray, depth: float) -> tuple[sp.csr
     return matrix, slides[order[starts]]
 
 
-def is_faint(counts: sp.csr_matrix) -> np.ndarray:
-    """Mark the genes that too few of a type's rows have for a trimean, unless the rows are pooled."""
-    return (counts >= _DETECTED).getnnz(0) < _QUARTER * counts.shape[0]
+def detection_rate(counts: sp.csr_matrix) -> np.ndarray:
+    """Per gene, the share of the rows that have it."""
+    return (counts >= _DETECTED).getnnz(0) / counts.shape[0]
 
 
 def is_leaked(
-    signatures: np.ndarray, count_share: np.ndarray, faint: np.ndarray, reference: np.ndarray | None
+    signatures: np.ndarray, count_share: np.ndarray, detected: np.ndarray, reference: np.ndarray | None
 ) -> np.ndarray:
     """Genes x types: mark the genes whose counts in a type cannot be told from a spill of another type's.
 
     A gene is leaked where it is low next to the highest type, and either the others account for nearly all its
-    counts or the reference lacks it. A faint gene is believed only if the reference has it too.
+    counts or the reference lacks it. One that few rows have is believed only if the reference has it too.
     """
     low = _relative(signatures) < _LOW_LEVEL
     leaked = low & (count_share < _LOW_SHARE)
     if reference is not None:
         known = _relative(reference)
-        leaked |= (low & (known < _ABSENT)) | (faint & (known < _LOW_REFERENCE))
+        leaked |= (known < _ABSENT) & (low | (detected < _PATCHY))
+        leaked |= (known < _LOW_REFERENCE) & (detected < _FAINT)
     return leaked
 
 
 def _relative(levels: np.ndarray) -> np.ndarray:
     highest = levels.max(1, keepdims=True)
     return np.divide(levels, highest, out=np.ones(levels.shape), where=highest > 0)
+
+
+def with_unreported(
+    counts: sp.csr_matrix, reported: np.ndarray, hidden: np.ndarray, profiles: np.ndarray
+) -> sp.csr_matrix:
+    """Scale the reported types' summed counts (spots x genes) back up to the mixed spots'.
+
+    ``reported`` and ``hidden`` are spots x types totals. Without this, an unreported type's genes would seem to rise
+    wherever that type is scarce.
+    """
+    blocks = []
+    for rows in pieces(counts.shape[0], _SPOTS_PER_PIECE):
+        expected = reported[rows] @ profiles.T
+        blocks.append(counts[rows].multiply(1 + hidden[rows] @ profiles.T / np.where(expected > 0, expected, np.inf)))
+    return sp.vstack(blocks, "csr")
 
 
 def influence(signatures: np.ndarray, shares: np.ndarray) -> np.ndarray:

@@ -14,8 +14,17 @@ from .._inputs.options import check_integer, check_number
 from .._inputs.organism import read_organism
 from .._inputs.table import Data, writable
 from .._logging import info, listed, warn
+from .._models.shares import unit
 from .._stats.cellchat import Roles, find_links
-from .._stats.signaling import CELL_DEPTH, are_in_contact, best_subunit, cell_like_rows, influence, rises_with_share
+from .._stats.signaling import (
+    CELL_DEPTH,
+    are_in_contact,
+    best_subunit,
+    cell_like_rows,
+    influence,
+    rises_with_share,
+    with_unreported,
+)
 from .._store import Fit, Result, read_fit, write_results
 from ..datasets._cellchatdb import cellchatdb
 from ..datasets._download import Folder
@@ -197,14 +206,15 @@ def _test_mixed_spots(
     layer: str | None,
 ) -> np.ndarray:
     """Genes x all types: whether a gene rises with a type's share. The count model's types add up to the spots."""
+    shares, profiles = fit.proportions.to_numpy(float), mean_profiles(fit)
     if fit.has_counts:
         spots = np.concatenate([fit.spots(name) for name in rows])
         ones = np.ones(len(spots), np.float32)
         to_spots = sp.csr_matrix((ones, (spots, np.arange(len(spots)))), (len(slides), len(spots)))
-        parts, sums = zip(*rows.values(), strict=True)
-        counts, totals = to_spots @ sp.vstack(parts, "csr"), to_spots @ np.concatenate(sums)
+        summed = to_spots @ sp.vstack([counts for counts, _ in rows.values()], "csr")
+        hidden = unit(shares * ~fit.present) * fit.unassigned.to_numpy()[:, None]
+        counts = with_unreported(summed, fit.total_counts.to_numpy(), hidden, profiles[genes])
     else:
         counts = read_counts(fit.adata, layer or fit.params.get("layer"))[:, genes]
-        totals = fit.spot_totals.to_numpy() * fit.present.any(1)
-    shares = fit.proportions.to_numpy(float)
-    return rises_with_share(counts, totals, shares, influence(mean_profiles(fit), shares)[genes], slides)
+    totals = fit.spot_totals.to_numpy() * fit.present.any(1)
+    return rises_with_share(counts, totals, shares, influence(profiles, shares)[genes], slides)

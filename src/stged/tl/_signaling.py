@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from .._logging import listed
 from .._models.shares import reference_profiles
-from .._stats.signaling import is_faint, is_leaked
+from .._stats.signaling import detection_rate, is_leaked
 from .._store import Fit
 
 _PSEUDOCOUNT = 0.5  # so that a reference's type of few cells neither claims nor denies a rare gene
@@ -47,8 +47,8 @@ def mean_profiles(fit: Fit) -> np.ndarray:
 def leaked_genes(fit: Fit, genes: np.ndarray, counts: Mapping[str, sp.csr_matrix]) -> np.ndarray:
     """Genes x the types of ``counts``: the genes that a type may owe to another, also to one that is not reported."""
     columns = [fit.index(name) for name in counts]
-    faint = np.zeros((len(genes), len(fit.cell_types)), bool)
-    faint[:, columns] = np.column_stack([is_faint(rows) for rows in counts.values()])
+    detected = np.zeros((len(genes), len(fit.cell_types)))
+    detected[:, columns] = np.column_stack([detection_rate(rows) for rows in counts.values()])
     summed = fit.reference
     reference = None if summed is None else reference_profiles(summed.to_numpy(float).T, _PSEUDOCOUNT, 0).T[genes]
-    return is_leaked(mean_profiles(fit)[genes], fit.count_share.to_numpy()[genes], faint, reference)[:, columns]
+    return is_leaked(mean_profiles(fit)[genes], fit.count_share.to_numpy()[genes], detected, reference)[:, columns]

@@ -14,13 +14,12 @@ from .composition import tissue_composition
 from .model import ProportionModel, Slide, slide_blocks, start_shares
 
 SAMPLE_SIZE, PANEL_SIZE = 2000, 1000
-PSEUDOCOUNT, BLEND = 1.0, 0.04
-SIZE_POWER = 0.4  # cells differ far less in the tissue than in a dissociated reference
+PSEUDOCOUNT, BLEND = 0.8, 0.025
+SIZE_POWER = 0.35  # cells differ far less in the tissue than in a dissociated reference
 SWEEPS, WARM_UP = 30, 10  # stopping early regularizes: given time, rare types take over a common type's states
-PRIOR_COUNTS, PRIOR_SHARE = 3.0, 0.5  # the reference weighs this many counts, plus this share of the spots' evidence
+PRIOR_COUNTS, PRIOR_SHARE = 4.0, 0.35  # the reference weighs this many counts, plus this share of the spots' evidence
 REFERENCE_SAY = 0.35  # of its cell numbers, in how common a type is taken to be
 SLIDE_PRIOR = 20.0  # in counts per gene
-WEIGHT_POWER = 0.5
 
 
 def fit_proportions(
@@ -54,13 +53,14 @@ def _start(totals: np.ndarray, depths: np.ndarray, summed: np.ndarray, n_cells: 
     specificity = np.log(signatures.max(0) / signatures.mean(0)) + 0.01
     information = specificity**1.5 * totals / (1 + totals / len(depths) / 30)
     panel = np.sort(np.argsort(-information, kind="stable")[:PANEL_SIZE])
-    signatures, weights = signatures[:, panel], specificity[panel] ** WEIGHT_POWER
+    signatures, weights = signatures[:, panel], np.sqrt(specificity[panel])
     return ProportionModel(
         types=types,
         genes=shared[panel],
         signatures=np.ascontiguousarray(signatures, np.float32),
         weights=weights.astype(np.float32),
         contrast=_contrast(start_shares(composition)[:, None] * signatures, weights, float(np.median(depths))),
+        unevenness=0.0,
         composition=composition,
         companions=np.ones((len(summed), len(summed)), np.float32),
         sizes=np.clip(sizes / np.median(sizes), 0.1, 10) ** SIZE_POWER,
@@ -105,11 +105,11 @@ def _refine(
             for code, spots in members.items():
                 slides[code] = _with_ambient(slides[code], model, counts[spots], depths[spots], shares[spots])
         sums = np.array(thread_map(partial(sweep, model), blocks, n_jobs))
-        model = replace(model, companions=_companions(shares, n_cells * model.sizes))
+        model = _with_prior(model, shares, n_cells)
         if turn >= WARM_UP:
-            slides = _with_factors(slides, np.array([code for code, _, _ in blocks]), sums)
+            slides = _with_factors(slides, model, np.array([code for code, _, _ in blocks]), sums)
             model = replace(model, signatures=_signatures(model.signatures, start, *sums.sum(0)))
-    return replace(model, composition=shares.mean(0, dtype=float), slides=slides)
+    return replace(model, slides=slides)
 
 
 def _signatures(signatures: np.ndarray, start: np.ndarray, observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -120,10 +120,16 @@ def _signatures(signatures: np.ndarray, start: np.ndarray, observed: np.ndarray,
     return unit((observed + strength) / (exposure + strength / prior)) * start.sum(1, keepdims=True)
 
 
-def _companions(shares: np.ndarray, in_reference: np.ndarray) -> np.ndarray:
-    """Find each type's mean share in the spots that hold each other type, and temper it with the reference's."""
-    together = unit(np.einsum("jk,jl->kl", shares, shares)).T
-    return np.ascontiguousarray(together * unit(in_reference)[:, None] ** (REFERENCE_SAY / (1 - REFERENCE_SAY)), "f4")
+def _with_prior(model: ProportionModel, shares: np.ndarray, n_cells: np.ndarray) -> ProportionModel:
+    """Learn which types occur together: each one's mean share in the spots that hold each other one."""
+    composition = shares.mean(0, dtype=float)
+    together = unit(np.einsum("jk,jl->kl", shares, shares)).T * unit(n_cells * model.sizes)[:, None] ** REFERENCE_SAY
+    return replace(
+        model,
+        composition=composition,
+        companions=np.ascontiguousarray(together, np.float32),
+        unevenness=float(shares.var(0).sum() / max(1 - composition @ composition, 1e-9)),
+    )
 
 
 def _with_ambient(
@@ -133,10 +139,20 @@ def _with_ambient(
     return replace(slide, ambient=(counts / depths[:, None]).mean(0).astype(np.float32), level=level)
 
 
-def _with_factors(slides: dict[int, Slide], codes: np.ndarray, sums: np.ndarray) -> dict[int, Slide]:
-    """Give each slide what all types miss there in common, so that no type is spent on a batch effect."""
-    observed, expected = np.array([sums[codes == code].sum((0, 2)) for code in slides]).swapaxes(0, 1)
-    factors = np.array([slide.factors for slide in slides.values()])
-    factors = (observed + SLIDE_PRIOR) / (expected / factors + SLIDE_PRIOR)
-    factors /= np.exp(np.log(factors).mean(0))
+def _with_factors(
+    slides: dict[int, Slide], model: ProportionModel, codes: np.ndarray, sums: np.ndarray
+) -> dict[int, Slide]:
+    """Give each slide what all types miss there in common, so that no type is spent on a batch effect.
+
+    What another mixture of types would explain is left out, or the slides' real differences would be erased too.
+    """
+    effects = np.empty((len(slides), len(model.genes)))
+    for effect, (code, slide) in zip(effects, slides.items(), strict=True):
+        observed, expected = sums[codes == code].sum((0, 2))
+        effect[:] = np.log((observed + SLIDE_PRIOR) / (expected / slide.factors + SLIDE_PRIOR))
+    effects -= effects.mean(0)
+    mixing = (model.signatures / (model.composition @ model.signatures)).T
+    root = np.sqrt(sums[:, 1].sum((0, 1)) * model.weights)[:, None]
+    effects -= (mixing @ np.linalg.lstsq(root * mixing, root * effects.T, rcond=1e-3)[0]).T
+    factors = np.exp(effects.clip(-3, 3)).astype(np.float32)
     return {code: replace(slide, factors=row) for (code, slide), row in zip(slides.items(), factors, strict=True)}

@@ -13,9 +13,10 @@ from .ambient import ambient_fractions
 
 BLOCK = 256
 STEPS = 20
-PULL, PULL_COUNTS, MOST_PULL = 0.03, 300, 0.15
-SHARPNESS, DEPTH_POWER = 0.8, 0.25
-NOISE_FLOOR = 0.04
+PULL, PULL_COUNTS, MOST_PULL = 0.042, 300, 0.17
+UNEVEN = 0.15  # the unevenness from which the pull is at full strength
+SHARPNESS, DEPTH_POWER = 0.78, 0.3
+NOISE_FLOOR = 0.075  # of a spot's largest share
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class ProportionModel:
     signatures: np.ndarray  # types x panel, as shares of a spot's total
     weights: np.ndarray  # per gene of the panel
     contrast: float  # how well the panel tells types apart
+    unevenness: float  # 0 where all spots hold the same mixture, 1 where each holds a single type
     composition: np.ndarray  # mean RNA share per type
     companions: np.ndarray  # types x types: how much of the row's type to expect beside the column's
     sizes: np.ndarray  # RNA per cell, up to a common factor
@@ -68,10 +70,11 @@ class ProportionModel:
 
         Noise can only add to a type that is absent, so each step leans toward the types that usually keep the spot's
         own company. It leans more where a spot has few counts of its own, and less where the signatures have little
-        contrast with which to resist.
+        contrast with which to resist or where the tissue is so even that no type need be absent anywhere.
         """
         own = 1 - ambient_fractions(slide.level, depths)
         pull = np.minimum(PULL * (self.contrast + PULL_COUNTS / (np.maximum(panel_totals, 1) * own**2)), MOST_PULL)
+        pull *= min(self.unevenness / UNEVEN, 1)
         amounts = np.stack([depths * (1 - own), depths * own, pull], 1).astype(np.float32)
         signatures = self.signatures * slide.factors
         return counts, slide.ambient, amounts, signatures, signatures * self.weights, self.companions
@@ -91,8 +94,7 @@ def cell_fractions(amounts: np.ndarray, relative_depths: np.ndarray) -> np.ndarr
     """
     power = SHARPNESS * np.clip(relative_depths, 0.05, 20) ** -DEPTH_POWER
     fractions = unit(amounts ** power[:, None])
-    # With many types, even the largest can be under the floor.
-    floor = np.minimum(NOISE_FLOOR, fractions.max(1, keepdims=True) / 4)
+    floor = NOISE_FLOOR * fractions.max(1, keepdims=True)
     fractions = unit(fractions / (1 + (floor / fractions) ** 8))
     return unit(np.where(fractions > 1e-4, fractions, 0))
 

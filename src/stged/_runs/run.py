@@ -51,6 +51,7 @@ def run(source: InMemory | OnDisk, plan: Plan) -> NewFit:
         "library_key": layout.library_key,
         "spatial_key": None if layout.coordinates is None else options.spatial_key,
         "estimated_proportions": plan.proportions is None,
+        "n_genes": len(plan.stored_genes),
         "n_skipped": int((~section.usable).sum()),
         "weak_cell_types": np.array(plan.cell_types)[plan.reference.weak] if plan.reference else None,
     }

@@ -1,6 +1,7 @@
 """The stored layout: the only code that knows slot names and the format version."""
 
-from .fit import Fit, NewFit, fit_slots, layer_keys, read_fit, write_fit
+from .fit import Fit, read_fit
+from .new_fit import NewFit, fit_slots, layer_keys, write_fit
 from .proportions import read_proportions, write_proportions
 from .results import Result, read_result, results_of, write_results
 from .slots import FORMAT_VERSION, check_key, safe_keys

@@ -14,7 +14,6 @@ from .._inputs.options import check_integer, check_number
 from .._inputs.organism import read_organism
 from .._inputs.table import Data, writable
 from .._logging import info, listed, warn
-from .._models.shares import unit
 from .._stats.cellchat import Roles, find_links
 from .._stats.signaling import (
     CELL_DEPTH,
@@ -135,7 +134,8 @@ def communication(
     allowed = (roles.ligand @ leaked == 0)[:, :, None] & (roles.receptor @ leaked == 0)[:, None, :]
     if neighbors_only:
         allowed &= are_in_contact(fit.present[:, chosen], fit.graph, slides)
-    cells = cell_like_rows(counts, totals, [slides[fit.spots(name)] for name in types], CELL_DEPTH * adata.n_vars)
+    depth = CELL_DEPTH * fit.params["n_genes"]
+    cells = cell_like_rows(counts, totals, [slides[fit.spots(name)] for name in types], depth)
     (pair, source, target), prob, permuted = find_links(
         *cells, roles, allowed, n_permutations=n_permutations, random_state=random_state, n_jobs=n_jobs
     )
@@ -212,8 +212,7 @@ def _test_mixed_spots(
         ones = np.ones(len(spots), np.float32)
         to_spots = sp.csr_matrix((ones, (spots, np.arange(len(spots)))), (len(slides), len(spots)))
         summed = to_spots @ sp.vstack([counts for counts, _ in rows.values()], "csr")
-        hidden = unit(shares * ~fit.present) * fit.unassigned.to_numpy()[:, None]
-        counts = with_unreported(summed, fit.total_counts.to_numpy(), hidden, profiles[genes])
+        counts = with_unreported(summed, fit.total_counts.to_numpy(), fit.unreported, profiles[genes])
     else:
         counts = read_counts(fit.adata, layer or fit.params.get("layer"))[:, genes]
     totals = fit.spot_totals.to_numpy() * fit.present.any(1)

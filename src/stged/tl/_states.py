@@ -6,7 +6,6 @@ import pandas as pd
 from .._inputs.coordinates import read_libraries
 from .._inputs.options import check_integer
 from .._logging import listed
-from .._models.shares import unit
 from .._stats.residuals import TypeInSpots
 from .._stats.states import States, find_states
 from .._store import Fit
@@ -50,8 +49,7 @@ def read_states(fit: Fit, cell_type: str, library_key: str | None, rng: np.rando
     proportions, slides = fit.proportions.to_numpy(float)[spots], slide_codes(fit, spots, library_key)
     signatures = fit.signatures.to_numpy(float).T
     if fit.has_counts:
-        unreported = unit(proportions * ~fit.present[spots]) * fit.unassigned.to_numpy()[spots, None]
-        values, amounts = fit.counts(cell_type), fit.total_counts.to_numpy()[spots] + unreported
+        values, amounts = fit.counts(cell_type), (fit.total_counts.to_numpy() + fit.unreported)[spots]
     else:
         values, amounts = fit.values(cell_type), proportions * fit.spot_totals.to_numpy()[spots, None]
         signatures = np.expm1(signatures) / 1e6

@@ -58,6 +58,7 @@ def microenvironment_genes(
     names = fit.select(cell_type)
     if cell_type is None:
         names = [name for name in names if _TOOL in results_of(fit, name)]
-    # Without any result, asking for that of the whole fit raises the error that names the call.
-    tables = [read_result(fit, _TOOL, name).tables["genes"] for name in names or [None]]
+        if not names:
+            raise KeyError(f"No result of {_TOOL} is stored. Run st.tl.{_TOOL}(data) first.")
+    tables = [read_result(fit, _TOOL, name).tables["genes"] for name in names]
     return pd.concat([table for table in tables if len(table)] or tables[:1], ignore_index=True)

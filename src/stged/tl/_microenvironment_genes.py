@@ -98,7 +98,7 @@ def microenvironment_genes(
     if untested := [name for name in names if tables.get(name) is None]:
         say = info if cell_type is None and untested != names else warn
         say(f"Nothing could be tested in {listed(untested)}. {requirement}")
-    params = {"method": method, "random_state": random_state}
+    params: dict[str, object] = {"method": method, "random_state": random_state}
     params |= {"fdr": fdr} if method == "counts" else {"n_folds": n_folds}
     write_results(
         fit,

@@ -49,7 +49,7 @@ def fit_least_squares(
 ) -> LeastSquaresFit:
     """Fit every gene that passes the paper's filters, and return the layers of the ``stored_genes`` among them."""
     shares = unit(np.where(present, proportions, 0.0))
-    used, n_types = shares.any(1), shares.shape[1]
+    used, n_types = shares.sum(1) > 0, shares.shape[1]
     graph = _between(graph, used)
     spots = Expression(counts, used, n_jobs)
     kept = spots.common_genes if reference is None else spots.common_genes & reference.measured

@@ -46,7 +46,7 @@ def build_problem(
 ) -> Problem:
     """Lay out the unknowns, which are the positive ``shares`` (spots x types), and the edges between them."""
     order = reverse_cuthill_mckee(graph, symmetric_mode=True)
-    spots = order[shares.any(1)[order]]
+    spots = order[shares[order].any(1)]
     shares, graph = shares[spots], graph[spots][:, spots]
     rows, types = np.nonzero(shares)
     by_type = [np.flatnonzero(types == k) for k in range(shares.shape[1])]

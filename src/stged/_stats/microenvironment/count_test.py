@@ -63,9 +63,9 @@ def count_test(
         if not groups:
             return None, {}
         shares = np.vstack([group.shares for group in groups])
-        amounts = [group.model.exposures.sum(0)[:, None] for group in groups]
-        levels = sum(a * group.model.signatures for a, group in zip(amounts, groups, strict=True)) / sum(amounts)
-        unconfirmed = _unconfirmed(levels, profiles, reference[:, genes].any(1), shares)
+        amounts = unit(np.array([group.model.exposures.sum(0) for group in groups]).T)
+        levels = np.einsum("ks,skg->kg", amounts, [group.model.signatures for group in groups])
+        unconfirmed = _unconfirmed(levels, profiles, reference[:, genes].sum(1) > 0, shares)
         shares[:, list(unconfirmed)] = 0
         hosts = progress(range(len(levels)), "Testing cell types")
         claims = np.sqrt(_dominance(levels) * _dominance(unit(profiles)))
@@ -91,7 +91,9 @@ def _refit_strata(
     rows: Rows, genes: np.ndarray, section: Section, profiles: np.ndarray, rng: np.random.Generator, n_jobs: int | None
 ) -> list[_Stratum]:
     """Refit each stratum. A type's share is then the geometric mean of the refitted and the given one."""
-    graph = (section.graph > 0).astype(np.float32)
+    edges = np.array(section.graph.nonzero())
+    edges = edges[:, np.equal(*section.libraries[edges])]  # the slides may be finer than the fit's
+    graph = sp.csr_matrix((np.ones(edges.shape[1], np.float32), tuple(edges)), section.graph.shape)
     patch = patches(graph, rng)
     groups, models, shares = strata(section.libraries, patch, rng), [], np.zeros(section.proportions.shape)
     for j in progress(groups, "Refitting"):

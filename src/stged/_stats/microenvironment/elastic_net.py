@@ -30,14 +30,14 @@ def elastic_net_screen(
 
     x = centered(shares)
     validation, distances = CrossValidation(x, folds), [Distances(shares[spots]) for spots in members]
-    x_spread = sum(slide.variances for slide in distances)
+    x_spread = np.sum([slide.variances for slide in distances], axis=0)
 
     def screen(tile: np.ndarray) -> list[np.ndarray]:
         values = rows.dense(tile).astype(float)
         y = centered(values)
         coefficients, lambdas = validation.fit(y)
         by_slide = [slide.with_columns(values[spots]) for slide, spots in zip(distances, members, strict=True)]
-        covariance, y_spread = map(sum, zip(*by_slide, strict=True))
+        covariance, y_spread = (np.sum(parts, axis=0) for parts in zip(*by_slide, strict=True))
         pearson = _correlation(y.T @ x, (y**2).sum(0), (x**2).sum(0))
         return [coefficients, lambdas, pearson, np.sqrt(_correlation(covariance, y_spread, x_spread).clip(0))]
 

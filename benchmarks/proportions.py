@@ -90,8 +90,11 @@ def xenium_fractions(spots, radius=50):
 
 def sections():
     breast, rows = read_data("ref_breast_wu"), {name: {} for name in METHODS}
-    for name, estimate in estimates(read_data("st_her2_H1"), breast):
+    spots = read_data("st_her2_H1")
+    for name, estimate in estimates(spots, breast):
         rows[name]["st_her2_H1: mean share of B cells"] = estimate["B-cells"].mean()
+        invasive = estimate[spots.obs["region"] == "invasive cancer"].filter(like="Epithelial").sum(axis=1)
+        rows[name]["st_her2_H1: mean share of epithelial cells in invasive cancer"] = invasive.mean()
     spots = read_data("visium_breast")
     xenium = xenium_fractions(spots)
     for name, estimate in estimates(spots, breast):
@@ -107,6 +110,8 @@ def sections():
             for region in ("Pancreatic", "Cancer"):
                 share = holds[spots.obs["region"] == region].mean()
                 rows[name][f"st_pdac_a: spots of the {region.lower()} region with {cell_type}"] = share
+    for name, estimate in estimates(read_data("visium_hippocampus"), read_data("ref_hippocampus")):
+        rows[name]["visium_hippocampus: mean share of newborn neurons"] = estimate["Neurogenesis"].mean()
     yield "Real sections", pd.DataFrame(rows).astype(float)
 
 
@@ -160,12 +165,15 @@ def speed():
     del visium, inputs
     hd = workloads.hd()
     rows["stged"]["hd"] = seconds(lambda: ours(*hd))
-    yield "proportions", pd.DataFrame(rows).T
+    print(f"\n## Seconds (visium: best of three)\n\n{markdown(pd.DataFrame(rows).T)}")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    parts = {part.__name__: part for part in (cases, sections, expression, ensemble, speed)}
-    for name in chosen(parts):
+    parts = {part.__name__: part for part in (cases, sections, expression, ensemble)}
+    for name in chosen([*parts, "speed"]):
+        if name == "speed":
+            speed()
+            continue
         for heading, result in parts[name]():
-            publish("performance" if name == "speed" else "proportions", heading, markdown(result))
+            publish("proportions", heading, markdown(result))

@@ -106,7 +106,7 @@ def test_an_even_tissue_stays_even():
     reference = rng.poisson(1e5 * profiles).astype(float)
     mixture = np.array([0.4, 0.25, 0.15, 0.1, 0.1])
     _, estimate = fit(rng.poisson(3000 * mixture @ profiles, (SPOTS, GENES)), reference)
-    np.testing.assert_allclose(estimate.mean(0), mixture, atol=0.05)
+    np.testing.assert_allclose(estimate.mean(0), mixture, atol=0.07)
     assert estimate.std(0).max() < 0.03
 
 

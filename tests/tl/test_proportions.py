@@ -106,6 +106,14 @@ def test_real_sections_hold_no_invented_types(shared):
     assert by_region.loc["Cancer", "cancer"] > 0.85
 
 
+def test_a_lymph_node_keeps_its_t_cells(shared):
+    # Its spots are shallow and alike, which must not pass for ambient RNA.
+    spots, reference = (ad.read_h5ad(shared / "data" / f"{part}_lymph_node.h5ad") for part in ("visium", "ref"))
+    means = estimate(spots, reference).mean()
+    assert list(means.nlargest(2).index) == ["B", "T_CD4"]
+    assert means["T_CD4"] > 0.1
+
+
 def test_accuracy_on_binned_cells(shared):
     errors = []
     for case in ["paper_cortex", "preoptic", "breast", "bulb", "nsclc"]:

@@ -7,6 +7,7 @@ from ..shares import unit
 
 MOST_AMBIENT = 0.85  # of a spot's counts
 FEWEST_SPOTS = 50
+EVIDENCE = 1.0  # the log likelihood that a spot must gain to be called all ambient
 FRACTIONS = np.linspace(0, MOST_AMBIENT, 7)
 
 
@@ -21,7 +22,8 @@ def ambient_level(
     """Estimate one slide's ambient counts per spot, by maximum likelihood.
 
     A shallow spot is modelled as any one of the deep spots, diluted with the slide's mean by level / depth. Without
-    ambient RNA, shallow spots have fewer cells and are the purer ones, so the estimate is zero.
+    ambient RNA, shallow spots have fewer cells and are the purer ones, so the estimate is zero. In even tissue
+    every spot resembles the mean and any level fits, so a higher one has to earn its place.
     """
     if len(counts) < FEWEST_SPOTS:
         return 0.0
@@ -40,7 +42,8 @@ def ambient_level(
     likelihood = sum(
         np.interp(levels / depth, FRACTIONS, fit) for depth, fit in zip(depths[shallow], fits, strict=True)
     )
-    return float(levels[np.argmax(likelihood)])
+    penalty = EVIDENCE * ambient_fractions(levels[:, None], depths[shallow]).sum(1)
+    return float(levels[np.argmax(likelihood - penalty)])
 
 
 def _spread(spots: np.ndarray, most: int) -> np.ndarray:

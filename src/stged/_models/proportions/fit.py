@@ -19,6 +19,7 @@ SIZE_POWER = 0.35  # cells differ far less in the tissue than in a dissociated r
 SWEEPS, WARM_UP = 30, 10  # stopping early regularizes: given time, rare types take over a common type's states
 PRIOR_COUNTS, PRIOR_SHARE = 4.0, 0.35  # the reference weighs this many counts, plus this share of the spots' evidence
 REFERENCE_SAY = 0.35  # of its cell numbers, in how common a type is taken to be
+LEEWAY = 1.5  # the factor by which the prior's view of how common a type is may differ from the totals'
 SLIDE_PRIOR = 20.0  # in counts per gene
 
 
@@ -42,7 +43,7 @@ def _start(totals: np.ndarray, depths: np.ndarray, summed: np.ndarray, n_cells: 
             "No gene has counts in both the spots and the reference, so proportions cannot be estimated. "
             "Check layer and reference_layer."
         )
-    types = summed.any(1)
+    types = summed.sum(1) > 0
     summed, n_cells = summed[types], n_cells[types]
     sizes = summed.sum(1) / n_cells
     totals, summed = totals[shared], summed[:, shared]
@@ -85,7 +86,7 @@ def _refine(
     n_jobs: int | None,
 ) -> ProportionModel:
     """Alternate between the spots' shares and the signatures, which keep the reference's ratios as their prior."""
-    start, ones = model.signatures, np.ones_like(model.weights)
+    start, bulk, ones = model.signatures, model.composition, np.ones_like(model.weights)
     members = {int(code): np.flatnonzero(libraries == code) for code in np.unique(libraries)}
     slides = {code: Slide(ones, ones, 0.0, float(np.median(depths[spots]))) for code, spots in members.items()}
     blocks = [(code, spots, counts[spots]) for code, spots in slide_blocks(libraries)]
@@ -94,9 +95,8 @@ def _refine(
     def sweep(model: ProportionModel, block: tuple[int, np.ndarray, np.ndarray]) -> np.ndarray:
         code, spots, block_counts = block
         block_shares, sums = shares[spots], np.zeros((2, *start.shape), np.float32)
-        kernels.sweep(
-            *model.problem(slides[code], block_counts, panel_totals[spots], depths[spots]), block_shares, sums
-        )
+        problem = model.problem(slides[code], block_counts, panel_totals[spots], depths[spots])
+        kernels.sweep(*problem, block_shares, sums)
         shares[spots] = block_shares
         return sums * (model.signatures * slides[code].factors)
 
@@ -105,7 +105,7 @@ def _refine(
             for code, spots in members.items():
                 slides[code] = _with_ambient(slides[code], model, counts[spots], depths[spots], shares[spots])
         sums = np.array(thread_map(partial(sweep, model), blocks, n_jobs))
-        model = _with_prior(model, shares, n_cells)
+        model = _with_prior(model, shares, bulk, n_cells)
         if turn >= WARM_UP:
             slides = _with_factors(slides, model, np.array([code for code, _, _ in blocks]), sums)
             model = replace(model, signatures=_signatures(model.signatures, start, *sums.sum(0)))
@@ -120,10 +120,12 @@ def _signatures(signatures: np.ndarray, start: np.ndarray, observed: np.ndarray,
     return unit((observed + strength) / (exposure + strength / prior)) * start.sum(1, keepdims=True)
 
 
-def _with_prior(model: ProportionModel, shares: np.ndarray, n_cells: np.ndarray) -> ProportionModel:
+def _with_prior(model: ProportionModel, shares: np.ndarray, bulk: np.ndarray, n_cells: np.ndarray) -> ProportionModel:
     """Learn which types occur together: each one's mean share in the spots that hold each other one."""
     composition = shares.mean(0, dtype=float)
     together = unit(np.einsum("jk,jl->kl", shares, shares)).T * unit(n_cells * model.sizes)[:, None] ** REFERENCE_SAY
+    # Left to itself, the more common of two similar types would take all of the other.
+    together *= (np.clip(composition, bulk / LEEWAY, bulk * LEEWAY) / composition)[:, None]
     return replace(
         model,
         composition=composition,

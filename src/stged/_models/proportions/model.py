@@ -13,10 +13,10 @@ from .ambient import ambient_fractions
 
 BLOCK = 256
 STEPS = 20
-PULL, PULL_COUNTS, MOST_PULL = 0.042, 300, 0.17
+PULL, PULL_COUNTS, MOST_PULL = 0.044, 300, 0.17
 UNEVEN = 0.15  # the unevenness from which the pull is at full strength
-SHARPNESS, DEPTH_POWER = 0.78, 0.3
-NOISE_FLOOR = 0.075  # of a spot's largest share
+SHARPNESS, DEPTH_POWER = 0.75, 0.3
+NOISE_FLOOR = 0.085  # of a spot's largest share
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from .._logging import listed
 from .._parallel import thread_count
 from .._store import check_key
 
-Weight = float | Mapping[str, float] | pd.Series | None
+Weight: TypeAlias = float | Mapping[str, float] | pd.Series | None
 
 
 @dataclass(frozen=True)

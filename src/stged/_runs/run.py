@@ -47,7 +47,7 @@ def run(source: InMemory | OnDisk, plan: Plan) -> NewFit:
 
     fields = _count_model(source, section, plan) if options.model == "counts" else _paper_model(source, section, plan)
     info(f"Deconvolved {section.usable.sum():,} spots into {len(plan.cell_types)} cell types.")
-    params = asdict(options) | {
+    params: dict[str, Any] = asdict(options) | {
         "library_key": layout.library_key,
         "spatial_key": None if layout.coordinates is None else options.spatial_key,
         "estimated_proportions": plan.proportions is None,

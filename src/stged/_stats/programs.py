@@ -136,7 +136,7 @@ def _modules(tree: np.ndarray, explained: np.ndarray, n_programs: int | None, mi
         is_large = (np.bincount(labels) >= min_genes) & (signal >= (_LEAST_SIGNAL if n_programs is None else 0))
         if n_programs in (None, is_large.sum()):
             return np.where(is_large, np.argsort(np.argsort(-signal * is_large)), -1)[labels]
-        most = max(most, is_large.sum())
+        most = max(most, int(is_large.sum()))
     raise ValueError(
         f"n_programs={n_programs}, but the {len(tree) + 1} variable genes form at most {most} groups of "
         f"min_genes={min_genes} or more. Lower either, or leave n_programs out."

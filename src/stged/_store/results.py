@@ -34,7 +34,8 @@ def write_results(fit: Fit, tool: str, results: Mapping[str | None, Result], sta
     adata = fit.adata
     record = dict(adata.uns[fit.key])  # a subset shares its parent's nested dicts, so none is changed in place
     entries = {name: dict(record["results"].get(name, {})) for name in (tool, *stale)}
-    old, new = [f"uns/{fit.key}"], {}
+    old = [f"uns/{fit.key}"]
+    new: dict[str, Any] = {}
     for cell_type, result in results.items():
         scope = _scope(fit, cell_type)
         slots = _spot_slots(fit, cell_type, result) if cell_type is not None else {}

@@ -99,7 +99,7 @@ def _start(
     members = [np.flatnonzero(slides == slide) for slide in range(slides.max() + 1)]
     observed = np.array([rows[spots].gene_totals() for spots in members])
     amounts = np.array([exposures[spots].sum(0) for spots in members])
-    prior = unit(_on_platform(profiles, observed.sum(0), amounts.sum(0)))
+    prior = unit(on_platform(profiles, observed.sum(0), amounts.sum(0)))
     panel = np.sort(np.argsort(-prior.mean(0), kind="stable")[:PANEL_GENES])
     start = _scaled_to_panel(panel, prior, np.ones(prior.shape[1]), sizes)
     if len(members) == 1:
@@ -111,12 +111,12 @@ def _slide_signatures(reader: Reader, spots: np.ndarray, sample: Section, shared
     """Refit on one slide. A gene's factor for all types is free; a single type moves only on strong evidence."""
     rows, mass = reader.read(spots), shared.values.sum(1)
     amounts = sample.totals @ unit(sample.modelled * shared.sizes * mass)
-    prior = _on_platform(shared.values / mass[:, None], rows.gene_totals(), amounts)
+    prior = on_platform(shared.values / mass[:, None], rows.gene_totals(), amounts)
     start = _scaled_to_panel(shared.panel, prior, shared.dispersions, shared.sizes * mass)
     return learn_signatures(rows, sample.modelled, start, SLIDE_PRIOR, reader.n_jobs)
 
 
-def _on_platform(profiles: np.ndarray, gene_totals: np.ndarray, amounts: np.ndarray) -> np.ndarray:
+def on_platform(profiles: np.ndarray, gene_totals: np.ndarray, amounts: np.ndarray) -> np.ndarray:
     """Scale each gene, in all types alike, so that the types' amounts of RNA explain its total."""
     return profiles * (gene_totals + 0.1) / (amounts @ profiles + 0.1)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._models.counts.fit import _on_platform
+from ..._models.counts.fit import on_platform
 from ..._models.counts.kernels import spot_sums
 from ..._models.counts.signatures import panel_totals
 from ..._models.counts.sweeps import Genes
@@ -46,7 +46,7 @@ def refit(rows: Rows, genes: np.ndarray, proportions: np.ndarray, profiles: np.n
     counts = rows.dense(genes[panel])
     totals = panel_totals(counts)
     depth = np.median(totals)
-    prior = _on_platform(unit(profiles), gene_totals, (totals * shares).sum(0))
+    prior = on_platform(unit(profiles), gene_totals, (totals * shares).sum(0))
     prior = (prior * depth / prior[:, panel].sum(1, keepdims=True)).astype(np.float32)
 
     def start(which: np.ndarray) -> Genes:

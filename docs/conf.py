@@ -1,4 +1,15 @@
+import os
+import sys
+import tempfile
 from importlib.metadata import version as installed
+from pathlib import Path
+
+if data := os.environ.get("STGED_TEST_DATA"):  # the tutorials then run without internet
+    sys.path.append(str(Path(__file__).parents[1] / "tutorials"))
+    from _cache import fill_cache
+
+    _cache = tempfile.TemporaryDirectory()
+    os.environ["STGED_CACHE"] = fill_cache(data, _cache.name)
 
 project = "stged"
 author = "The stged developers"

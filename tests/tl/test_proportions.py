@@ -106,6 +106,11 @@ def test_real_sections_hold_no_invented_types(shared):
     assert by_region.loc["Cancer", "cancer"] > 0.85
 
 
+def test_ribosomal_genes_do_not_make_a_type(shared):
+    spots, reference = (ad.read_h5ad(shared / "data" / f"{part}_hippocampus.h5ad") for part in ("visium", "ref"))
+    assert estimate(spots, reference)["Neurogenesis"].mean() < 0.1
+
+
 def test_a_lymph_node_keeps_its_t_cells(shared):
     # Its spots are shallow and alike, which must not pass for ambient RNA.
     spots, reference = (ad.read_h5ad(shared / "data" / f"{part}_lymph_node.h5ad") for part in ("visium", "ref"))

@@ -13,6 +13,7 @@ from .._logging import info, listed, warn
 from .names import as_names, match_names
 
 _VERSIONED_ID = re.compile(r"(ENS[A-Z]*G\d+)\.\d+")
+_RIBOSOMAL_OR_MITOCHONDRIAL = re.compile(r"RP[LS](\d+[AXY]?|P\d|A)|MT[-._].+", re.IGNORECASE)
 _FEWEST_SHARED = 10
 
 
@@ -73,6 +74,12 @@ def _shared(pairs: csr_matrix) -> int:
 
 def _label(column: pd.Series | pd.Index) -> str:
     return f"var[{column.name!r}]" if isinstance(column, pd.Series) else "var_names"
+
+
+def is_technical(var: pd.DataFrame) -> np.ndarray:
+    """Mark ribosomal-protein and mitochondrial genes, by any of their names. A platform shifts each group as one."""
+    marks = [[bool(_RIBOSOMAL_OR_MITOCHONDRIAL.fullmatch(str(name))) for name in names] for names in _name_columns(var)]
+    return np.array(marks).any(0)
 
 
 def _name_columns(var: pd.DataFrame) -> list[pd.Series | pd.Index]:

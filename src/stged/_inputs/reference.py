@@ -11,7 +11,7 @@ from anndata import AnnData
 from scipy.sparse import csr_matrix
 
 from .counts import as_csr
-from .genes import pair_genes
+from .genes import is_technical, pair_genes
 from .signatures import WEAK_CELLS, read_types, table_as_anndata
 
 
@@ -27,6 +27,8 @@ class Reference:
         Types x genes: counts summed over the type's cells, zero for a gene that the reference lacks.
     measured
         Which genes the reference has.
+    technical
+        Which are ribosomal or mitochondrial.
     n_cells
         Cells per type: 0 for a type that the reference lacks, 1,000 where a table of means does not say.
     sized
@@ -38,6 +40,7 @@ class Reference:
     cell_types: list[str]
     summed: np.ndarray
     measured: np.ndarray
+    technical: np.ndarray
     n_cells: np.ndarray
     sized: bool
     counts: csr_matrix | None
@@ -106,6 +109,7 @@ def read_reference(
     if not summed.any():
         raise ValueError("The reference has no counts in the genes that it shares with the spots.")
     measured = pairs.getnnz(0) > 0
+    technical = is_technical(adata.var) | (is_technical(types.var) @ pairs > 0)
     return Reference(
-        types.cell_types, summed, measured, types.n_cells, types.sized, types.counts, types.row_types, pairs
+        types.cell_types, summed, measured, technical, types.n_cells, types.sized, types.counts, types.row_types, pairs
     )

@@ -21,7 +21,9 @@ def estimate(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """Learn from a sample of the usable spots, then return every spot's cell fractions and what was learned."""
     sample = sample_spots(usable, libraries, SAMPLE_SIZE, random_state)
-    (model,) = source.run(_fit, [(sample, libraries[sample], reference.summed, reference.n_cells)], "Composition")
+    # A type that is rich in ribosomal genes would be found wherever the platform favors them.
+    summed = reference.summed * ~reference.technical
+    (model,) = source.run(_fit, [(sample, libraries[sample], summed, reference.n_cells)], "Composition")
     tasks = [(model, spots, libraries[spots]) for spots in source.blocks]
     return np.vstack(list(source.run(_predict, tasks, "Proportions"))), model.details()
 

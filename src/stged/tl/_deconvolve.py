@@ -84,7 +84,7 @@ def deconvolve(
     graph_weight, reference_weight
         How much the neighbors and the reference count; 0 turns one off. In the count model they are one over the
         counts at which neighbors get half the say (chosen from the data), and the counts that the reference is worth
-        per type and gene (5). In the paper's they are its two lambdas, by its rules, and may be a mapping by type.
+        per type and gene (3). In the paper's they are its two lambdas, by its rules, and may be a mapping by type.
     output
         A new Zarr store to write to, block by block on Dask, for results that do not fit in memory. It gets a copy of
         ``data`` and the fit; ``data`` itself is not changed. Only the count model runs this way.

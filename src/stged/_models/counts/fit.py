@@ -11,13 +11,14 @@ from .misfit import yardstick
 from .neighbors import ALPHAS, alpha_likelihoods, ring_weights, surroundings
 from .section import Section
 from .signatures import Signatures, learn_signatures
+from .sweeps import Trust
 
 PANEL_GENES = 2048
 SAMPLE_COUNTS, FEWEST_SPOTS, MOST_SPOTS = 25e6, 2048, 16384  # shallow spots need a larger sample
 PROBES, PROBE_GENES = 96, 512  # the spots and genes that choose alpha
-REFERENCE_PSEUDOCOUNT, REFERENCE_BLEND = 2, 0.4
-REFERENCE_PRIOR = 5.0  # in counts per type and gene
-SLIDE_PRIOR = 10.0  # the same, for the shared signatures as the prior of one slide's
+REFERENCE_PSEUDOCOUNT, REFERENCE_BLEND = 2, 1 / 3
+REFERENCE_PRIOR, REFERENCE_SHARE = 3.0, 0.1  # see Trust
+SLIDE_PRIOR = 10.0  # in counts, for the shared signatures as the prior of one slide's
 SIZE_POWER = 0.8  # cells differ less in the tissue than in a reference
 MOST_PROBED_SLIDES = 4
 
@@ -51,7 +52,13 @@ def fit_counts(
     usable, libraries = section.usable, section.libraries
     size = int(np.clip(SAMPLE_COUNTS / section.totals[usable].mean(), FEWEST_SPOTS, MOST_SPOTS))
     sample = sample_spots(usable, libraries, size, random_state, section.present)
-    task = sample, section[sample], reference, cell_sizes, reference_prior
+    task = (
+        sample,
+        section[sample],
+        reference,
+        cell_sizes,
+        Trust(reference_prior, REFERENCE_SHARE if reference.any() else 0.0),
+    )
     (shared,) = source.run(_shared_signatures, [task], "Signatures")
 
     slides = dict.fromkeys(np.unique(libraries[usable]).tolist(), shared)
@@ -78,11 +85,11 @@ def _shared_signatures(
     sample: Section,
     reference: np.ndarray,
     cell_sizes: np.ndarray | None,
-    strength: float,
+    trust: Trust,
 ) -> Signatures:
     rows = reader.read(spots)
     start, factors = _start(rows, sample, reference, cell_sizes)
-    return learn_signatures(rows, sample.modelled, start, strength, reader.n_jobs, factors)
+    return learn_signatures(rows, sample.modelled, start, trust, reader.n_jobs, factors)
 
 
 def _start(
@@ -113,7 +120,7 @@ def _slide_signatures(reader: Reader, spots: np.ndarray, sample: Section, shared
     amounts = sample.totals @ unit(sample.modelled * shared.sizes * mass)
     prior = on_platform(shared.values / mass[:, None], rows.gene_totals(), amounts)
     start = _scaled_to_panel(shared.panel, prior, shared.dispersions, shared.sizes * mass)
-    return learn_signatures(rows, sample.modelled, start, SLIDE_PRIOR, reader.n_jobs)
+    return learn_signatures(rows, sample.modelled, start, Trust(SLIDE_PRIOR), reader.n_jobs)
 
 
 def on_platform(profiles: np.ndarray, gene_totals: np.ndarray, amounts: np.ndarray) -> np.ndarray:

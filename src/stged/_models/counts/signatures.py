@@ -7,7 +7,7 @@ import numpy as np
 from ..._parallel import pieces, thread_map
 from ..rows import Rows
 from ..shares import unit
-from .sweeps import Genes, sweep_shares, type_noise
+from .sweeps import Genes, Trust, sweep_shares, type_noise
 
 SWEEPS = 8  # stopping early regularizes: 20 scored worse
 TAIL_SWEEPS = 5
@@ -48,11 +48,11 @@ def learn_signatures(
     rows: Rows,
     proportions: np.ndarray,
     start: Signatures,
-    strength: float,
+    trust: Trust,
     n_jobs: int | None,
     slide_factors: tuple[np.ndarray, np.ndarray] | None = None,
 ) -> Signatures:
-    """Fit from ``start``, which is also the prior, at ``strength`` counts per type and gene.
+    """Fit from ``start``, which is also the prior.
 
     The panel's signatures alternate with the spots' RNA shares. Given those, every other gene is a small problem
     of its own. ``slide_factors`` holds each row's slide and each slide's technical effect per gene.
@@ -67,12 +67,12 @@ def learn_signatures(
         return counts, Genes(prior, prior, start.dispersions[genes])
 
     panel = thread_map(load, [start.panel[tile] for tile in pieces(len(start.panel), GENE_TILE)], n_jobs)
-    exposures, sizes, change = _fit_panel(panel, proportions, start.sizes, strength, n_jobs)
+    exposures, sizes, change = _fit_panel(panel, proportions, start.sizes, trust, n_jobs)
 
     def fit_tail(genes: np.ndarray) -> Genes:
         counts, tile = load(genes)
         for _ in range(TAIL_SWEEPS):
-            tile.sweep(counts, exposures, noise, strength)
+            tile.sweep(counts, exposures, noise, trust)
         return tile
 
     others = np.setdiff1d(np.arange(len(start.dispersions)), start.panel)
@@ -86,7 +86,7 @@ def _fit_panel(
     panel: list[tuple[np.ndarray, Genes]],
     proportions: np.ndarray,
     sizes: np.ndarray,
-    strength: float,
+    trust: Trust,
     n_jobs: int | None,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Fit the panel's tiles in place. Return the spots' exposures, the cell sizes and the last sweep's change."""
@@ -96,7 +96,7 @@ def _fit_panel(
     signatures, dispersions = _joined(tiles)
 
     def sweep_genes(item: tuple[np.ndarray, Genes]) -> None:
-        item[1].sweep(item[0], totals * shares, noise, strength)
+        item[1].sweep(item[0], totals * shares, noise, trust)
 
     def sweep_spots(j: slice) -> np.ndarray:
         return sweep_shares(counts[j], totals[j], shares[j], prior[j], proportions[j], signatures, dispersions)

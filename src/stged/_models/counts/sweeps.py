@@ -1,6 +1,7 @@
 """The updates of the count model's parameters, on dense counts."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,16 @@ def type_noise(proportions: np.ndarray) -> np.ndarray:
     return np.divide(1 / CELLS_PER_SPOT, proportions, out=np.zeros_like(proportions), where=proportions > 0)
 
 
+class Trust(NamedTuple):
+    """What the signatures' prior is worth per type and gene: some counts, and a share of the spots' own evidence.
+
+    The share keeps it from vanishing on deep data, where the model's errors do not average out as noise does.
+    """
+
+    counts: float
+    share: float = 0.0
+
+
 @dataclass
 class Genes:
     """The parameters of some genes while they are being fitted."""
@@ -25,14 +36,15 @@ class Genes:
     prior: np.ndarray  # the same shape
     dispersions: np.ndarray
 
-    def sweep(self, counts: np.ndarray, exposures: np.ndarray, noise: np.ndarray, strength: float) -> None:
-        """Update all three once. The prior counts as ``strength`` counts per type and gene."""
+    def sweep(self, counts: np.ndarray, exposures: np.ndarray, noise: np.ndarray, trust: Trust) -> None:
+        """Update all three once."""
         observed, expected = np.zeros_like(self.signatures), np.zeros_like(self.signatures)
         scatter = np.zeros((2, len(self.dispersions)), np.float32)
         gene_sums(counts, exposures, noise, self.signatures, self.dispersions, observed, expected, scatter)
         self.dispersions = (self.dispersions * scatter[0] + DISPERSION_PRIOR) / (scatter[1] + DISPERSION_PRIOR)
         # What moves a gene in all types alike is a platform effect, and moves its prior too.
         self.prior = self.prior * (self.signatures / self.prior).mean(0)
+        strength = trust.counts + trust.share * expected * self.prior
         self.signatures = (self.signatures * observed + strength) / (expected + strength / self.prior)
 
 

@@ -10,14 +10,14 @@ import numpy as np
 from ..._models.counts.fit import on_platform
 from ..._models.counts.kernels import spot_sums
 from ..._models.counts.signatures import panel_totals
-from ..._models.counts.sweeps import Genes
+from ..._models.counts.sweeps import Genes, Trust
 from ..._models.rows import Rows
 from ..._models.shares import reference_profiles, unit
 from ..._parallel import pieces, thread_map
 
 _PANEL_GENES = 1024  # the abundant genes, which decide the shares
 _TIED_SWEEPS, _FREE_SWEEPS, _TAIL_SWEEPS = 15, 40, 10
-_PRIOR = 10.0  # in counts per type and gene
+_PRIOR = Trust(10.0)
 _TILE = 256
 _UNIT_NOISE = 0.15  # the squared coefficient of variation, at a dispersion of 1, of a type that fills a median spot
 

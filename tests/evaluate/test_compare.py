@@ -41,6 +41,22 @@ def test_benchmark_keeps_the_reference_out_of_the_spots(tissue, monkeypatch):
     np.testing.assert_array_equal(spots.X.sum(0) + reference.X.sum(0), cells.X.sum(0))
 
 
+def test_reference_options_equal_preparing_the_inputs_by_hand(tissue):
+    cells = tissue[1]
+    cells.obsm["spatial"] = np.random.default_rng(0).uniform(0, 100, (cells.n_obs, 2))
+    options = {"cell_type_key": "cell_type", "bin_size": 12, "methods": ["counts", "ratio_split"]}
+    rename = {"B cells": "Lymphocytes", "T cells": "Lymphocytes", "Fibroblasts": "T cells"}
+    merged = cells.copy()
+    merged.obs["cell_type"] = cells.obs["cell_type"].astype(str).replace(rename)
+    reference = cells.copy()
+    reference.layers["counts"], reference.X = reference.X, reference.X.log1p()
+    reference.var["symbol"], reference.var_names = cells.var_names, cells.var_names[::-1]
+    scores = st.evaluate.benchmark(
+        cells, reference, reference_layer="counts", gene_symbols="symbol", rename=rename, **options
+    )
+    pd.testing.assert_frame_equal(scores, st.evaluate.benchmark(merged, merged, **options), rtol=0.02)
+
+
 @pytest.mark.parametrize("options", [{"methods": []}, {"methods": ["rctd"]}, {"proportions": ["missing"]}])
 def test_bad_choices(tissue, options):
     with pytest.raises(ValueError, match=next(iter(options))):

@@ -1,9 +1,12 @@
 """Checks of single options. Each returns the value, or raises an error that names the argument."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from numbers import Integral, Real
 from typing import TypeVar
+
+import numpy as np
+import pandas as pd
 
 from .._logging import listed
 
@@ -38,6 +41,27 @@ def check_choice(name: str, value: T, choices: Collection[T]) -> T:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be one of {listed(choices, 20)}, not {value!r}.")
     return value
+
+
+def check_flag(name: str, value: object) -> bool:
+    """Require ``True`` or ``False``. Any text, also ``"False"``, would count as true."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, not {value!r}.")
+    return bool(value)
+
+
+def check_type(name: str, value: object, expected: type[T]) -> T:
+    """Require an instance of a class."""
+    if not isinstance(value, expected):
+        raise TypeError(f"{name} must be of type {expected.__name__}, not {type(value).__name__}.")
+    return value
+
+
+def check_column(name: str, value: object, table: pd.DataFrame, where: str) -> pd.Series:
+    """Require the name of one column of ``table``, and return that column."""
+    if not isinstance(value, Hashable) or value not in table:
+        raise KeyError(f"{name}={value!r} is not a column of {where}. It has: {listed(table, 20)}.")
+    return table[value]
 
 
 def _range(low: float, high: float, above: bool, below: bool) -> str:

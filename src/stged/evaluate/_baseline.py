@@ -1,7 +1,7 @@
 """The four simple methods that the paper compares with."""
 
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._inputs.counts import read_counts
-from .._inputs.options import check_choice, check_number
+from .._inputs.options import check_choice, check_number, check_type
 from .._inputs.proportions import read_proportions
 from .._inputs.reference import read_reference
 from .._models.shares import is_present, unit
@@ -29,6 +29,9 @@ def baseline(
     proportions: str | pd.DataFrame = "proportions",
     min_proportion: float = 0.05,
     layer: str | None = None,
+    reference_layer: str | None = None,
+    gene_symbols: str | None = None,
+    rename: Mapping[Any, Any] | None = None,
 ) -> AnnData:
     """Estimate each type's expression in each spot by one of the paper's simple baselines.
 
@@ -56,6 +59,8 @@ def baseline(
         A type is reported in a spot above this proportion, and where it is the largest.
     layer
         Where the spots' raw counts are, by default ``X``.
+    reference_layer, gene_symbols, rename
+        As in :func:`stged.tl.deconvolve`.
 
     Returns
     -------
@@ -68,6 +73,7 @@ def baseline(
     >>> estimate = st.evaluate.baseline(spots, reference, method="ratio_split", cell_type_key="cell_type")
     >>> st.evaluate.score(estimate, spots, truth)
     """
+    check_type("spots", spots, AnnData)
     check_choice("method", method, BASELINES)
     check_number("min_proportion", min_proportion, 0, 1, below=True)
     if reference is None and method in ("reference_means", "ratio_split"):
@@ -75,8 +81,17 @@ def baseline(
     if not spots.obs_names.is_unique:
         raise ValueError("Spots are scored by name, and some names repeat. Call spots.obs_names_make_unique().")
     counts = read_counts(spots, layer, name="spots").astype(np.float32, copy=False)
-    cells = None if reference is None else read_reference(reference, spots, cell_type_key=cell_type_key)
-    table = read_proportions(spots, proportions, known_types=cells.cell_types if cells else None)
+    cells = None
+    if reference is not None:
+        cells = read_reference(
+            reference,
+            spots,
+            cell_type_key=cell_type_key,
+            layer=reference_layer,
+            gene_symbols=gene_symbols,
+            rename=rename,
+        )
+    table = read_proportions(spots, proportions, known_types=cells.cell_types if cells else None, rename=rename)
     present = is_present(table.to_numpy(), min_proportion)
     shares = unit(table.to_numpy() * present).astype(np.float32)
     means = unit(cells.select(list(table)).summed) if cells else np.zeros((table.shape[1], spots.n_vars))

@@ -7,10 +7,10 @@ from anndata import AnnData
 
 from .._inputs.coordinates import read_coordinates, read_libraries, slide_column
 from .._inputs.counts import read_counts
-from .._inputs.options import check_integer, check_number
+from .._inputs.options import check_column, check_flag, check_integer, check_number
 from .._inputs.signatures import read_labels
 from .._inputs.table import Data, read_table
-from .._logging import listed, warn
+from .._logging import warn
 from ._layout import spots_and_truth
 
 
@@ -69,6 +69,8 @@ def bin_cells(
     """
     check_number("bin_size", bin_size, 0, above=True)
     check_integer("min_cells", min_cells, 1)
+    check_integer("random_state", random_state, 0)
+    check_flag("shuffle", shuffle)
     cells = read_table(data, table_key)
     counts, (labels, cell_types) = read_counts(cells, layer), cell_labels(cells, cell_type_key)
     xy, libraries = read_coordinates(data, cells, spatial_key)[:, :2], read_libraries(cells, library_key)
@@ -107,9 +109,7 @@ def bin_cells(
 
 def cell_labels(cells: AnnData, cell_type_key: str) -> tuple[np.ndarray, list[str]]:
     """Return each cell's type, or -1, and the types' names."""
-    if cell_type_key not in cells.obs:
-        raise KeyError(f"cell_type_key={cell_type_key!r} is not a column of obs. It has: {listed(cells.obs, 20)}.")
-    return read_labels(cells.obs[cell_type_key], None)
+    return read_labels(check_column("cell_type_key", cell_type_key, cells.obs, "obs"), None)
 
 
 def _within_groups(keys: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:

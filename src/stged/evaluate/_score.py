@@ -1,6 +1,9 @@
 """Scores of an estimate against the true counts of each type in each spot."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 import pandas as pd
@@ -8,8 +11,10 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._inputs.counts import read_counts
+from .._inputs.options import check_type
 from .._logging import listed
 from .._stats import accuracy
+from ._layout import row_labels
 
 METRICS = ["pcc", "cosine", "rmse", "jsd", "variation", "leakage", "false_rows", "misassigned"]
 _SCORED_ABOVE = 0.05  # of a spot's cells
@@ -56,6 +61,8 @@ def score(estimate: AnnData, spots: AnnData, truth: AnnData) -> pd.Series:
     >>> st.tl.deconvolve(spots, reference, cell_type_key="cell_type", proportions="proportions")
     >>> st.evaluate.score(st.get.expression(spots), spots, truth)
     """
+    check_type("estimate", estimate, AnnData)
+    check_type("truth", truth, AnnData)
     fractions = true_fractions(spots)
     axes = spots.obs_names, fractions.columns.astype(str), spots.var_names
     true_rows = _Rows.read(truth, truth.X, "truth", *axes)
@@ -75,12 +82,29 @@ def score(estimate: AnnData, spots: AnnData, truth: AnnData) -> pd.Series:
 
 def true_fractions(spots: AnnData) -> pd.DataFrame:
     """Return the true cell fractions that binning left in the spots."""
-    fractions = spots.obsm.get("proportions")
+    fractions = check_type("spots", spots, AnnData).obsm.get("proportions")
     if not isinstance(fractions, pd.DataFrame):
         raise KeyError(
             'spots.obsm["proportions"] must be a DataFrame of true cell fractions, as st.evaluate.bin_cells makes it.'
         )
     return fractions
+
+
+def renamed(spots: AnnData, truth: AnnData, names: Mapping[str, str]) -> tuple[AnnData, AnnData]:
+    """Return spots and their truth under new names of types. Types that get the same name are added up."""
+    fractions = true_fractions(spots)
+    types = fractions.columns.astype(str)
+    rows = _Rows.read(truth, truth.X, "truth", spots.obs_names, types, spots.var_names)
+    codes, merged = pd.factorize(types.map(lambda name: names.get(name, name)))
+    members = codes[:, None] == np.arange(len(merged))
+    cell_type, spot = np.nonzero(((rows.row_of >= 0) @ members).T)
+    sums = (reduce(add, map(rows.of_type, np.flatnonzero(old).tolist())) for old in members.T)
+    counts = [summed[spot[cell_type == k]] for k, summed in enumerate(sums)]
+    table = pd.DataFrame(fractions.to_numpy() @ members, spots.obs_names, merged)
+    return (
+        AnnData(spots.X, obs=spots.obs, var=spots.var, obsm={"proportions": table}),
+        AnnData(sp.vstack(counts, "csr"), obs=row_labels(spot, cell_type, spots.obs_names, merged), var=spots.var[[]]),
+    )
 
 
 @dataclass(frozen=True)

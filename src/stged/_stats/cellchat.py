@@ -142,7 +142,8 @@ def find_links(
     ranks = rank_sum_test(values, labels, n_groups, n_jobs)
     overexpressed = ((ranks.pvals < _OVEREXPRESSION_ALPHA) & (ranks.scores > 0)).any(0)
     tested = (roles.ligand @ overexpressed > 0) & (roles.receptor @ overexpressed > 0)
-    columns = SortedColumns(values.astype(np.float64) / (values.max() or 1))
+    columns = SortedColumns(values)
+    columns.values /= columns.values.max(initial=0) or 1
     levels = columns.trimeans(labels, n_groups)
     sends, receives = (geometric_means(side, levels) > 0 for side in (roles.ligand, roles.receptor))
     links = np.nonzero(allowed & tested[:, None, None] & sends[:, :, None] & receives[:, None, :])

@@ -32,13 +32,16 @@ def cell_like_rows(
     Returns the log-normalized values, and each row's type and slide.
     """
     pools = [_pools(*rows, depth) for rows in zip(totals, slides, strict=True)]
-    pooling = sp.block_diag([matrix for matrix, _ in pools], "csr")
-    values, sums = pooling @ sp.vstack(counts, "csr"), pooling @ np.concatenate(totals)
-    values.data[values.data < _DETECTED] = 0
-    values.eliminate_zeros()
-    values.data = np.log1p(values.data * np.median(sums) / np.repeat(sums, np.diff(values.indptr)), dtype=np.float32)
+    sums = [pooling @ total for (pooling, _), total in zip(pools, totals, strict=True)]
+    median, blocks = np.median(np.concatenate(sums)), []
+    for (pooling, _), rows, pooled in zip(pools, counts, sums, strict=True):
+        values = pooling @ rows
+        values.data[values.data < _DETECTED] = 0
+        values.eliminate_zeros()
+        values.data = np.log1p(values.data * median / np.repeat(pooled, np.diff(values.indptr)), dtype=np.float32)
+        blocks.append(values)
     labels = np.repeat(np.arange(len(pools)), [len(slide) for _, slide in pools])
-    return values, labels, np.concatenate([slide for _, slide in pools])
+    return sp.vstack(blocks, "csr"), labels, np.concatenate([slide for _, slide in pools])
 
 
 def _pools(totals: np.ndarray, slides: np.ndarray, depth: float) -> tuple[sp.csr_matrix, np.ndarray]:
@@ -89,7 +92,8 @@ def with_unreported(
     blocks = []
     for rows in pieces(counts.shape[0], _SPOTS_PER_PIECE):
         expected = reported[rows] @ profiles.T
-        blocks.append(counts[rows].multiply(1 + hidden[rows] @ profiles.T / np.where(expected > 0, expected, np.inf)))
+        factors = 1 + hidden[rows] @ profiles.T / np.where(expected > 0, expected, np.inf)
+        blocks.append(sp.csr_matrix(counts[rows].multiply(factors), dtype=counts.dtype))
     return sp.vstack(blocks, "csr")
 
 
@@ -117,11 +121,18 @@ def rises_with_share(
     score, observed, poisson = np.zeros((3, *slopes.shape))
     for slide in np.unique(slides[totals > 0]):
         rows = np.flatnonzero((slides == slide) & (totals > 0))
-        y, s = counts[rows].astype(np.float64), totals[rows, None].astype(np.float64)
+        s = totals[rows, None].astype(np.float64)
         x = shares[rows] - s.T @ shares[rows] / s.sum()
-        p, squares = np.asarray(y.sum(0)).T / s.sum(), y.power(2).T
-        score += y.T @ x - slopes * (squares @ (1 / s) - p**2 * s.sum())
-        observed += squares @ x**2 - 2 * p * (y.T @ (s * x**2)) + p**2 * (s.T**2 @ x**2)
+        p, cross = np.zeros((len(slopes), 1)), np.zeros(slopes.shape)
+        for piece in pieces(len(rows), _SPOTS_PER_PIECE):
+            y = counts[rows[piece]].astype(np.float64).T
+            squares = y.power(2)
+            p += np.asarray(y.sum(1)) / s.sum()
+            cross += y @ (s[piece] * x[piece] ** 2)
+            score += y @ x[piece] - slopes * (squares @ (1 / s[piece]))
+            observed += squares @ x[piece] ** 2
+        score += slopes * p**2 * s.sum()
+        observed += p**2 * (s.T**2 @ x**2) - 2 * p * cross
         poisson += p * (s.T @ x**2)
     return ndtr(-score / np.sqrt(np.maximum(observed, poisson) + 1e-6))
 

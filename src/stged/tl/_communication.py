@@ -8,10 +8,10 @@ import scipy.sparse as sp
 from scipy.stats import false_discovery_control
 
 from .._inputs.coordinates import read_libraries
-from .._inputs.counts import read_counts
 from .._inputs.interactions import COFACTORS, Pairs, read_pairs, subunits
-from .._inputs.options import check_integer, check_number
-from .._inputs.organism import read_organism
+from .._inputs.options import check_flag, check_integer, check_number
+from .._inputs.organism import check_organism, read_organism
+from .._inputs.raw_counts import read_raw_counts
 from .._inputs.table import Data, writable
 from .._logging import info, listed, warn
 from .._stats.cellchat import Roles, find_links
@@ -111,6 +111,7 @@ def communication(
     check_integer("n_permutations", n_permutations, 20, _MOST_PERMUTATIONS)
     check_integer("random_state", random_state, 0)
     check_number("alpha", alpha, 0, 1, above=True)
+    check_flag("neighbors_only", neighbors_only)
     data, adata = writable(data, table_key, copy=copy)
     fit = read_fit(adata, key)
     types = _common_types(fit, cell_types, min_spots)
@@ -119,6 +120,8 @@ def communication(
     if interactions is None:
         organism = read_organism(organism, columns)
         interactions = cellchatdb(organism, cache_dir=cache_dir)
+    elif organism is not None:
+        check_organism(organism)
     pairs, roles, genes = measured_pairs(read_pairs(interactions, "interactions"), columns)
     if len(pairs) * len(types) ** 2 > _MOST_LINKS:
         raise ValueError(
@@ -136,6 +139,7 @@ def communication(
         allowed &= are_in_contact(fit.present[:, chosen], fit.graph, slides)
     depth = CELL_DEPTH * fit.params["n_genes"]
     cells = cell_like_rows(counts, totals, [slides[fit.spots(name)] for name in types], depth)
+    del rows, counts  # as large as the pooled rows, which the permutations copy
     (pair, source, target), prob, permuted = find_links(
         *cells, roles, allowed, n_permutations=n_permutations, random_state=random_state, n_jobs=n_jobs
     )
@@ -208,12 +212,10 @@ def _test_mixed_spots(
     """Genes x all types: whether a gene rises with a type's share. The count model's types add up to the spots."""
     shares, profiles = fit.proportions.to_numpy(float), mean_profiles(fit)
     if fit.has_counts:
-        spots = np.concatenate([fit.spots(name) for name in rows])
-        ones = np.ones(len(spots), np.float32)
-        to_spots = sp.csr_matrix((ones, (spots, np.arange(len(spots)))), (len(slides), len(spots)))
-        summed = to_spots @ sp.vstack([counts for counts, _ in rows.values()], "csr")
+        to_spots = sp.identity(len(slides), np.float32, "csc")
+        summed = sum(to_spots[:, fit.spots(name)].tocsr() @ counts for name, (counts, _) in rows.items())
         counts = with_unreported(summed, fit.total_counts.to_numpy(), fit.unreported, profiles[genes])
     else:
-        counts = read_counts(fit.adata, layer or fit.params.get("layer"))[:, genes]
+        counts = read_raw_counts(fit, layer)[:, genes]
     totals = fit.spot_totals.to_numpy() * fit.present.any(1)
     return rises_with_share(counts, totals, shares, influence(profiles, shares)[genes], slides)

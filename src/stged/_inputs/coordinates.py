@@ -11,6 +11,7 @@ from scipy.sparse import csr_matrix
 
 from .._logging import listed
 from .graph import read_graph
+from .options import check_column, check_type
 from .table import Data
 
 
@@ -60,9 +61,10 @@ def read_coordinates(data: Data, adata: AnnData, spatial_key: str = "spatial") -
     """Return ``obsm[spatial_key]``, or else the centroids of what a SpatialData's table annotates."""
     if _uses_centroids(data, adata, spatial_key):
         return _centroids(data, adata)
-    if spatial_key not in adata.obsm:
+    if check_type("spatial_key", spatial_key, str) not in adata.obsm:
         raise KeyError(
-            f"adata.obsm has no {spatial_key!r}. It has: {listed(adata.obsm)}. Name the coordinates with spatial_key."
+            f"adata.obsm has no {spatial_key!r}. It has: {listed(adata.obsm)}. "
+            "Store the spots' coordinates under that name, or name them with spatial_key where the call has it."
         )
     try:
         coordinates = np.array(adata.obsm[spatial_key], dtype=np.float64)
@@ -92,9 +94,7 @@ def read_libraries(adata: AnnData, library_key: str | None) -> pd.Categorical:
     key = slide_column(adata, library_key)
     if key is None:
         return pd.Categorical.from_codes(np.zeros(adata.n_obs, np.int8), pd.Index(["slide"]))
-    if key not in adata.obs:
-        raise KeyError(f"library_key={key!r} is not a column of adata.obs. It has: {listed(adata.obs, 20)}.")
-    libraries = pd.Categorical(adata.obs[key]).remove_unused_categories()
+    libraries = pd.Categorical(check_column("library_key", key, adata.obs, "adata.obs")).remove_unused_categories()
     if missing := (libraries.codes < 0).sum():
         raise ValueError(f"obs[{key!r}] is missing for {missing:,} spots. library_key must name every spot's slide.")
     if len(libraries.categories) > max(adata.n_obs / 3, 10):

@@ -19,9 +19,11 @@ _FEWEST_SHARED = 10
 
 def gene_positions(adata: AnnData, genes: str | Iterable[str]) -> np.ndarray:
     """Return the columns of ``genes``, in the order given. A name that several columns have gives each of them."""
-    wanted = [genes] if isinstance(genes, str) else as_names(genes)
+    wanted = as_names(genes if pd.api.types.is_list_like(genes) else [genes])
     if not wanted:
         raise ValueError("genes is empty. Name at least one of adata.var_names.")
+    if not len(adata.var_names):
+        raise KeyError(f"adata has no genes, so it lacks {listed(wanted)}. Check how it was subset.")
     positions, missing = adata.var_names.get_indexer_non_unique(pd.Index(wanted))
     if len(missing):
         unknown = list(dict.fromkeys(wanted[i] for i in missing))
@@ -37,7 +39,7 @@ def pair_genes(reference_var: pd.DataFrame, var: pd.DataFrame, gene_symbols: str
 
     Reference genes of one name are summed, and every spot gene of that name gets the sum.
     """
-    if gene_symbols is not None and gene_symbols not in reference_var and gene_symbols not in var:
+    if gene_symbols is not None and gene_symbols not in [*reference_var, *var]:
         raise KeyError(
             f"gene_symbols={gene_symbols!r} is a column of neither adata.var (it has: {listed(var)}) "
             f"nor reference.var (it has: {listed(reference_var)})."
@@ -79,7 +81,7 @@ def _label(column: pd.Series | pd.Index) -> str:
 def is_technical(var: pd.DataFrame) -> np.ndarray:
     """Mark ribosomal-protein and mitochondrial genes, by any of their names. A platform shifts each group as one."""
     marks = [[bool(_RIBOSOMAL_OR_MITOCHONDRIAL.fullmatch(str(name))) for name in names] for names in _name_columns(var)]
-    return np.array(marks).any(0)
+    return np.asarray(np.any(marks, axis=0))
 
 
 def _name_columns(var: pd.DataFrame) -> list[pd.Series | pd.Index]:

@@ -69,7 +69,7 @@ def _slide_graph(obs: pd.DataFrame, coordinates: np.ndarray, rows: np.ndarray) -
 
 
 def _users_graph(adata: AnnData, libraries: pd.Categorical, connectivity_key: str) -> csr_matrix:
-    key = connectivity_key if connectivity_key in adata.obsp else f"{connectivity_key}_connectivities"
+    key = connectivity_key if connectivity_key in list(adata.obsp) else f"{connectivity_key}_connectivities"
     if key not in adata.obsp:
         raise KeyError(f"connectivity_key={connectivity_key!r} is not in adata.obsp. It has: {listed(adata.obsp)}.")
     if key.endswith("distances"):

@@ -119,7 +119,7 @@ def _label_column(reference: AnnData, cell_type_key: str | None) -> pd.Series:
     """Return the labels. Without a key, a table of means has them in ``obs["cell_type"]`` or in ``obs_names``."""
     if cell_type_key is None and "n_cells" in reference.obs and reference.n_obs <= MAX_CELL_TYPES:
         return reference.obs.get("cell_type", reference.obs_names.to_series())
-    if cell_type_key not in reference.obs:
+    if cell_type_key not in list(reference.obs):
         columns = [name for name, dtype in reference.obs.dtypes.items() if dtype.kind != "f"]
         message = f"cell_type_key must name the column of reference.obs that holds cell types, not {cell_type_key!r}."
         message += " A table of means needs none if it is a DataFrame." if not columns else ""

@@ -20,7 +20,8 @@ def read_table(data: Data, table_key: str | None) -> AnnData:
         if table_key is not None:
             raise ValueError(f"table_key={table_key!r} is for a SpatialData, but data is an AnnData. Leave it out.")
         return data
-    return data.tables[_table_name(data, table_key)]
+    name = _table_name(data, table_key)  # first, because it refuses what is no SpatialData
+    return data.tables[name]
 
 
 def writable(data: Data, table_key: str | None, *, copy: bool) -> tuple[Data, AnnData]:

@@ -6,7 +6,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 from scipy.special import expit
 
-from .._inputs.options import check_integer
+from .._inputs.options import check_flag, check_integer
 from .._models.shares import unit
 from ..evaluate._layout import spots_and_truth
 from ._simulated_genes import CELL_TYPES, FIBROBLASTS, MACROPHAGES, T_CELLS, TUMOR, draw_genes
@@ -60,8 +60,8 @@ def simulated(
     n_genes
         Genes, 320 or more. Those past the named ones are shared by all types. Spots x genes is limited to 50 million.
     n_slides
-        Slides. They have the same coordinates and regions, their own cells and programs' patches, and, if there are
-        several, their own technical factor per gene. ``"control"`` and ``"treated"`` slides alternate.
+        Slides, up to 1,000. They have the same coordinates and regions, their own cells and programs' patches, and, if
+        there are several, their own technical factor per gene. ``"control"`` and ``"treated"`` slides alternate.
     return_truth
         Also return each type's true counts in each spot.
     random_state
@@ -94,7 +94,9 @@ def simulated(
     >>> st.pl.expression(spots, "ACTA2", cell_types=["Fibroblasts"])
     """
     n_spots, n_genes = check_integer("n_spots", n_spots, 50), check_integer("n_genes", n_genes, 320)
-    n_slides = check_integer("n_slides", n_slides, 1)
+    n_slides = check_integer("n_slides", n_slides, 1, 1000)
+    check_integer("random_state", random_state, 0)
+    check_flag("return_truth", return_truth)
     if n_spots * n_genes > _MOST_VALUES:
         raise ValueError(f"n_spots x n_genes is {n_spots * n_genes:,}, and the limit is {_MOST_VALUES:,}. Lower one.")
     gene_rng, reference_rng, *slide_rngs = np.random.default_rng(random_state).spawn(2 + n_slides)

@@ -16,7 +16,7 @@ from ..get._communication import communication as read_communication
 from ._colors import type_colors
 from ._dot_keys import dot_keys
 from ._empty import nothing_found
-from ._figure import literal, panel_grid
+from ._figure import literal, name_list, panel_grid
 from ._heatmap import heatmap
 
 _MOST_COLUMNS = 30
@@ -75,10 +75,9 @@ def communication(
     result = read_result(fit, "communication")
     table = read_communication(fit.adata, sources=sources, targets=targets, key=key)
     if pathways is not None:
-        wanted, tested = (
-            [pathways] if isinstance(pathways, str) else list(pathways),
-            result.tables["signals"]["pathway"],
-        )
+        wanted, tested = name_list(pathways), result.tables["signals"]["pathway"]
+        if not wanted:
+            raise ValueError(f"pathways is empty. Leave it out, or name any of {listed(tested.unique(), 20)}.")
         if unknown := set(wanted) - set(tested):
             raise KeyError(f"These pathways were not tested: {listed(unknown)}. Tested: {listed(tested.unique(), 20)}.")
         table = table[table["pathway"].isin(wanted)]

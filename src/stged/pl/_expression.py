@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from .._inputs.counts import as_csr, is_whole
 from .._inputs.genes import gene_positions
-from .._inputs.options import check_choice, check_number
+from .._inputs.options import check_choice, check_flag, check_number, check_type
 from .._inputs.table import Data, read_table
 from .._logging import listed
 from .._store import Fit, read_fit
@@ -93,10 +93,15 @@ def expression(
     >>> st.pl.expression(spots, ["ACTA2", "CD3E"], kind="violin")
     """
     check_choice("kind", kind, ["tissue", "violin"])
+    check_flag("mixed", mixed)
+    if layer is not None:
+        check_type("layer", layer, str)
     if vmax is not None:
         check_number("vmax", vmax, 0, above=True)
     fit = read_fit(read_table(data, table_key), key)
     names = name_list(genes)
+    if cell_types is None and not fit.present.any():
+        raise ValueError("There is nothing to draw: no spot of the data holds a cell type.")
     types = fit.select(fit.proportions.columns[fit.present.any(0)] if cell_types is None else cell_types)
     columns = gene_positions(fit.adata, names)
     names = list(fit.adata.var_names[columns])  # a name that several genes have is drawn for each
@@ -184,7 +189,7 @@ def _raw_counts(fit: Fit, columns: np.ndarray, layer: str | None) -> np.ndarray 
     sample, counts = _dense(matrix[deepest]), _columns(matrix, columns)
     # Whole numbers are still counts after genes were dropped; fractional ones must have the same totals.
     unchanged = (is_whole(sample) and is_whole(counts)) or np.allclose(sample.sum(1), totals[deepest], rtol=1e-4)
-    return counts if unchanged else None
+    return counts if unchanged and (counts >= 0).all() else None
 
 
 def _top(panels: list[np.ndarray]) -> float:

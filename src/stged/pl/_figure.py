@@ -53,6 +53,11 @@ def panel_grid(
     return [figure.add_subplot(grid[i]) for i in range(n_panels)]
 
 
+def first_panel(ax: AxesLike) -> Axes:
+    """Return one axes for a note, however many the user passed for the plot that it stands for."""
+    return panel_grid(1 if ax is None else np.size(np.asarray(ax, dtype=object)) or 1, ax)[0]
+
+
 def returned(axes: list[Axes]) -> Axes | list[Axes]:
     """Give what a public plot returns: the axes of its only panel, or a list of them."""
     return axes[0] if len(axes) == 1 else axes

@@ -6,7 +6,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from ._colors import ABSENT
-from ._figure import literal, panel_grid
+from ._figure import AxesLike, literal, panel_grid
 
 _CELL = 0.26  # inches
 _MOST_LABELS = 80
@@ -16,7 +16,7 @@ def heatmap(
     table: pd.DataFrame,
     *,
     label: str,
-    ax: Axes | None = None,
+    ax: AxesLike = None,
     cmap: str | None = None,
     centered: bool = False,
     limits: tuple[float | None, float | None] = (None, None),
@@ -54,6 +54,8 @@ def heatmap(
         )
         left, below = (0.075 * max(map(len, names), default=0) for names in (rows, columns))
         (ax,) = panel_grid(1, size=(width + left + 1.6, height + below + 0.9))
+    else:
+        (ax,) = panel_grid(1, ax)
     if centered and limits == (None, None):
         largest = float(np.abs(values.filled(0)).max()) or 1.0
         limits = (-largest, largest)

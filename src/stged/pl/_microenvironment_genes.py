@@ -15,7 +15,7 @@ from .._store import Fit, read_fit
 from ..get._microenvironment_genes import microenvironment_genes as read_genes
 from ._colors import type_colors
 from ._empty import nothing_found
-from ._figure import AxesLike, literal, panel_grid
+from ._figure import AxesLike, first_panel, literal, panel_grid
 from ._heatmap import heatmap
 from ._tissue import Panel, draw_tissue, fit_slides
 
@@ -88,8 +88,7 @@ def microenvironment_genes(
         called = table.loc[table["significant"] & (table["neighbor"] == neighbor), "gene"]
         genes = list(called[called.isin(fit.adata.var_names[fit.stored_genes])][:n_genes])
         if not genes:
-            first = panel_grid(1)[0] if ax is None else np.ravel(np.asarray(ax, dtype=object))[0]
-            return nothing_found(first, f"No stored gene of {host} was found to change with {neighbor}")
+            return nothing_found(first_panel(ax), f"No stored gene of {host} was found to change with {neighbor}")
     slides = fit_slides(data, fit, library_key=library_key, library_id=library_id, image=image, spot_size=spot_size)
     return draw_tissue(slides, _panels(fit, host, neighbor, genes), ncols=ncols, ax=ax)
 
@@ -99,8 +98,7 @@ def _all_pairs(fit: Fit, table: pd.DataFrame, ax: AxesLike) -> Axes:
     rows, columns = ([name for name in fit.cell_types if name in names] for names in calls.axes)
     calls = calls.loc[rows, columns].rename_axis(index="Cell type", columns="Neighbor")
     marks = calls.map(lambda n: "" if pd.isna(n) else f"{n:.0f}" if n < 1000 else f"{n / 1000:.0f}k")
-    own = None if ax is None else panel_grid(1, ax)[0]
-    return heatmap(calls, label="Genes", ax=own, cmap="Blues", limits=(0, max(calls.max(axis=None), 1)), marks=marks)
+    return heatmap(calls, label="Genes", ax=ax, cmap="Blues", limits=(0, max(calls.max(axis=None), 1)), marks=marks)
 
 
 def _bars(fit: Fit, table: pd.DataFrame, host: str, ax: AxesLike) -> Axes:

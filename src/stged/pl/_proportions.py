@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 
 from .. import _store
-from .._inputs.options import check_choice, check_number
+from .._inputs.options import check_choice, check_number, check_type
 from .._inputs.proportions import read_proportions
 from .._inputs.table import Data, read_table
 from .._logging import listed
@@ -143,6 +143,7 @@ def dominant_types(table: pd.DataFrame) -> pd.Series:
 
 def _read(adata: AnnData, key: str) -> tuple[pd.DataFrame, Mapping[str, Any]]:
     """Return the table under real names, and the parameters of the fit that it belongs to, if any."""
+    check_type("key", key, str)
     for fit_key in (key, key.removesuffix("_proportions")):
         record = adata.uns.get(fit_key)
         if isinstance(record, Mapping) and "model" in record and "format_version" in record:
@@ -159,6 +160,8 @@ def _grouped(
     adata: AnnData, table: pd.DataFrame, groups: Mapping[str, Iterable[str]], palette: Mapping[str, Any] | None
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """Sum each group's types. A group takes its first type's color, unless the user gave it one."""
+    if not isinstance(groups, Mapping):
+        raise TypeError(f"groups must map names to lists of cell types, but is a {type(groups).__name__}.")
     members = {str(name): name_list(types) for name, types in groups.items()}
     grouped = pd.Index([name for types in members.values() for name in types])
     single = [name for name in table if name not in grouped]

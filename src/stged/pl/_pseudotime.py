@@ -11,7 +11,8 @@ from .._inputs.options import check_choice
 from .._inputs.table import Data, read_table
 from .._logging import listed
 from .._store import Fit, Result, read_fit, read_result
-from ._figure import AxesLike, literal, panel_grid, returned
+from ._empty import nothing_found
+from ._figure import AxesLike, first_panel, literal, panel_grid, returned
 from ._tissue import Panel, draw_tissue, fit_slides
 from ._umap import draw_umap
 
@@ -86,10 +87,14 @@ def _trends(
     ax: AxesLike,
     ncols: int | None,
 ) -> Axes | list[Axes]:
+    if result.obs.empty:
+        return nothing_found(first_panel(ax), f"No spot holds {cell_type}.")
     if genes is None:
         trends = result.tables["trends"]
         trends = trends[trends["gene"].isin(fit.adata.var_names)]
         genes = [*trends[trends["correlation"] > 0]["gene"][:4], *trends[trends["correlation"] < 0]["gene"][:4]]
+        if not genes:
+            return nothing_found(first_panel(ax), f"None of these genes follows the pseudotime of {cell_type}.")
     positions, times = gene_positions(fit.adata, genes), result.obs["pseudotime"].to_numpy()
     if len(missing := positions[~fit.stored_genes[positions]]):
         raise KeyError(f"The fit did not store {listed(fit.adata.var_names[missing])}. Add them to deconvolve's genes.")

@@ -85,6 +85,6 @@ def _markers(fit: Fit, cell_type: str, result: Result, n_genes: int, ax: AxesLik
     )
     means = levels.groupby(labels.array, observed=True).mean()
     table = np.log2((means / means.mean()).clip(1 / 8, 8)).rename_axis(index="Subpopulation", columns=None)
-    drawn = heatmap(table, label="log2 of mean over all", ax=ax if ax is None else panel_grid(1, ax)[0], centered=True)
+    drawn = heatmap(table, label="log2 of mean over all", ax=ax, centered=True)
     drawn.set_title(literal(cell_type), fontsize="medium")
     return drawn

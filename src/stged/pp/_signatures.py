@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from .._inputs.options import check_column
 from .._inputs.signatures import read_types
-from .._logging import listed
 
 
 def signatures(
@@ -50,11 +50,9 @@ def signatures(
     >>> st.tl.deconvolve(spots, table, proportions="proportions")
     """
     cells = read_types(reference, cell_type_key=cell_type_key, layer=layer, rename=rename, argument="layer")
-    if gene_symbols is not None and gene_symbols not in cells.var:
-        raise KeyError(f"gene_symbols={gene_symbols!r} is not a column of reference.var. It has: {listed(cells.var)}.")
     genes = cells.var.index
     if gene_symbols is not None:
-        symbols = cells.var[gene_symbols]
+        symbols = check_column("gene_symbols", gene_symbols, cells.var, "reference.var")
         genes = pd.Index(np.where(symbols.isna(), genes, symbols.astype(str)))
     table = pd.DataFrame(cells.summed / cells.n_cells[:, None], index=cells.cell_types, columns=genes)
     table.attrs["n_cells"] = dict(zip(cells.cell_types, cells.n_cells.tolist(), strict=True))

@@ -104,7 +104,10 @@ def ligand_targets(
     if genes is not None and responding and not is_target.any():
         raise ValueError(f"None of genes ({listed(responding, 3)}) is a target in prior ({listed(prior.index, 3)}).")
     if is_target.any() and is_target[scored].all():
-        raise ValueError(f"genes holds every target that {receiver!r} expresses, so none is left to compare them with.")
+        raise ValueError(
+            f"genes holds every target that {receiver!r} expresses, so none is left to compare them with. "
+            "Pass fewer genes, or lower min_cpm."
+        )
     if not is_target.any():
         warn(f"The prior has no gene of {receiver!r} that responds to {sender!r}, so no ligand is ranked.")
     elif not ligands:

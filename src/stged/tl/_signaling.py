@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse as sp
 
-from .._logging import listed
+from .._inputs.options import check_column
 from .._models.shares import reference_profiles
 from .._stats.signaling import detection_rate, is_leaked
 from .._store import Fit
@@ -16,8 +16,8 @@ _PSEUDOCOUNT = 0.5  # so that a reference's type of few cells neither claims nor
 def gene_columns(fit: Fit, gene_symbols: str | None) -> dict[str, int]:
     """Map the symbols of the stored genes to their columns. Of two that differ only in case, the first counts."""
     var = fit.adata.var
-    if gene_symbols is not None and gene_symbols not in var:
-        raise KeyError(f"gene_symbols={gene_symbols!r} is not a column of adata.var. It has: {listed(var)}.")
+    if gene_symbols is not None:
+        check_column("gene_symbols", gene_symbols, var, "adata.var")
     column = gene_symbols or fit.params.get("gene_symbols")
     names = var.get(column, var.index).tolist()
     first: dict[str, int] = {}

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .._inputs.coordinates import read_libraries
-from .._inputs.options import check_integer
-from .._logging import listed
+from .._inputs.options import check_column, check_integer
 from .._stats.residuals import TypeInSpots
 from .._stats.states import States, find_states
 from .._store import Fit
@@ -26,10 +25,7 @@ def slide_codes(fit: Fit, spots: np.ndarray, library_key: str | None) -> np.ndar
 
 def read_regions(fit: Fit, region_key: str | None) -> pd.Categorical:
     """Return each spot's region, named by text. A spot may have none."""
-    obs = fit.adata.obs
-    if region_key not in obs:
-        raise KeyError(f"region_key={region_key!r} is not a column of adata.obs. It has: {listed(obs, 20)}.")
-    return pd.Categorical(obs[region_key]).rename_categories(str)
+    return pd.Categorical(check_column("region_key", region_key, fit.adata.obs, "adata.obs")).rename_categories(str)
 
 
 def common_spots(fit: Fit, cell_type: str) -> np.ndarray:

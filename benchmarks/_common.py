@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import runpy
 import sys
 import time
 from pathlib import Path
@@ -34,6 +35,11 @@ def read_case(name):
 
 def read_data(name):
     return ad.read_h5ad(data_folder() / "data" / f"{name}.h5ad")
+
+
+def filled_cache(folder):
+    """Link the data folder's knowledge bases into ``folder``. NicheNet's prior is a 1,673 x 104 part of the whole."""
+    return runpy.run_path(Path(__file__).parents[1] / "tutorials" / "_cache.py")["fill_cache"](data_folder(), folder)
 
 
 def seconds(call):

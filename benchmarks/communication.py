@@ -4,36 +4,23 @@ STGED_TEST_DATA=folder python benchmarks/communication.py
 """
 
 import os
-import shutil
 import tempfile
 import warnings
-from functools import partial
 
 import anndata as ad
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from _common import data_folder, markdown, module, read_case, read_data, seconds
+from _common import data_folder, filled_cache, markdown, module, read_case, read_data
 from scipy.stats import false_discovery_control
 
 import stged as st
 from stged._inputs.interactions import read_pairs
 from stged._stats.cellchat import SortedColumns, find_links, probabilities
-from stged.datasets._nichenet import FILES as NICHENET_FILES
 from stged.tl._communication import measured_pairs
 
 MIN_ROWS = 10
 KEYS = ["source", "target", "interaction"]
-
-
-def fill_cache(folder):
-    """Copy the knowledge bases under their download names. The NicheNet prior is a 1,673 x 104 part of the whole."""
-    resources = data_folder() / "resources"
-    for path in resources.glob("downloads/CellChatDB.*"):
-        shutil.copyfile(path, f"{folder}/{path.name}")
-    for name, remote in zip(["ligand_target_subset", "lr_network"], NICHENET_FILES["human"], strict=True):
-        shutil.copyfile(resources / f"nichenet_{name}.rds", f"{folder}/{remote.name}")
-    os.environ["STGED_CACHE"] = folder
 
 
 def measured(adata, pairs):
@@ -180,18 +167,9 @@ def tally(names, called):
     return f"{called.sum()} of {len(names)}" + "".join(f" ({name})" for name in names[called].head(1))
 
 
-def times():
-    rows = {}
-    for name in ("pdac", "visium"):
-        spots, reference = getattr(module("workloads"), name)()
-        fit = partial(st.tl.deconvolve, spots, reference, cell_type_key="cell_type", proportions="proportions")
-        rows[name] = {"deconvolve (s)": seconds(fit), "communication (s)": seconds(partial(st.tl.communication, spots))}
-    print(markdown(pd.DataFrame.from_dict(rows, orient="index"), 2))
-
-
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
     with tempfile.TemporaryDirectory() as cache:
-        fill_cache(cache)
-        for part in (agreement, accuracy, noise, control, chain, times):
+        os.environ["STGED_CACHE"] = filled_cache(cache)
+        for part in (agreement, accuracy, noise, control, chain):
             part()

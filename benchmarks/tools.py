@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _common import chosen, data_folder, markdown, module, publish, read_data, seconds
+from _common import chosen, filled_cache, markdown, module, publish, read_data, seconds
 from _measure import isolated
 
 SECTIONS = {"pdac": ("Cancer_clone_A", "Ductal_terminal_ductal_like"), "visium": ("CAFs", "Endothelial")}
@@ -25,10 +25,7 @@ def calls(workload, folder):
 
     import stged as st
 
-    sys.path.append(str(Path(__file__).parents[1] / "tutorials"))
-    from _cache import fill_cache
-
-    fill_cache(data_folder(), folder)
+    filled_cache(folder)
     (spots, reference), (own, other) = getattr(module("workloads"), workload)(), SECTIONS[workload]
     spots.obs["half"] = pd.Categorical(spots.obsm["spatial"][:, 0] > np.median(spots.obsm["spatial"][:, 0]))
     spots.obsm["proportions"].to_csv(folder / "proportions.csv")

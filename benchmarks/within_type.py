@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from _common import data_folder, markdown, module, read_case, seconds
+from _common import data_folder, markdown, module, read_case
 from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 
 import stged as st
@@ -137,10 +137,12 @@ def findings(fit):
 def pdac():
     spots, reference = module("workloads").pdac()
     ductal = {name: "Ductal" for name in reference.obs["cell_type"].unique() if name.startswith("Ductal")}
-    fit, rows = deconvolved(spots, reference), {}
-    for cell_type in common_types(fit, 100):
-        rows |= annotated(fit, cell_type)
-    rows |= annotated(deconvolved(spots, reference, rename=ductal), "Ductal")
+    rows = {}
+    for source, proportions in {"own": None, "TACCO": "proportions"}.items():
+        fit = deconvolved(spots, reference, proportions)
+        found = [annotated(fit, cell_type) for cell_type in common_types(fit, 100)]
+        found.append(annotated(deconvolved(spots, reference, proportions, rename=ductal), "Ductal"))
+        rows |= {f"{source}: {name}": row for clusters in found for name, row in clusters.items()}
     return pd.DataFrame(rows.values(), index=list(rows))
 
 
@@ -163,23 +165,8 @@ def annotated(fit, cell_type):
     return rows
 
 
-def times():
-    columns = {}
-    for name in ("pdac", "visium"):
-        spots, reference = getattr(module("workloads"), name)()
-        if "region" not in spots.obs:
-            spots.obs["region"] = pd.cut(spots.obsm["spatial"][:, 0], 5).astype(str)
-        fit = deconvolved(spots, reference)
-        cell_type = common_types(fit)[0] if name == "visium" else "Ductal_CRISP3_high-centroacinar_like"
-        calls = {"deconvolve": partial(deconvolved, spots, reference)}
-        for tool in ("subpopulations", "region_enrichment", "pseudotime", "fates", "gene_programs"):
-            calls[tool] = partial(getattr(st.tl, tool), fit, cell_type)
-        columns[f"{name} (s)"] = {tool: min(seconds(call), seconds(call)) for tool, call in calls.items()}
-    return pd.DataFrame(columns)
-
-
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "No root was given|The reference has")
-    parts = {part.__name__: part for part in (planted, shuffled, poisson, pdac, times)}
+    parts = {part.__name__: part for part in (planted, shuffled, poisson, pdac)}
     for name in sys.argv[1:] or parts:
         print(f"\n## {name}\n\n{markdown(parts[name]())}", flush=True)

@@ -7,10 +7,12 @@ results are combined in order, so no result depends on the number of threads, an
 import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numba
+from threadpoolctl import threadpool_limits
 
 from ._logging import progress
 
@@ -31,6 +33,15 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be a positive integer, or None or -1 for all cores, not {n_jobs!r}.")
     return min(n_jobs, cores) if n_jobs > 0 else max(cores + 1 + n_jobs, 1)
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS to one thread, also as a decorator. NumPy's and SciPy's pools otherwise spin against each other."""
+    import scipy.linalg  # noqa: F401  (only a library that is loaded can be limited)
+
+    with threadpool_limits(1, "blas"):
+        yield
 
 
 def pieces(length: int, size: int) -> list[slice]:

@@ -97,3 +97,19 @@ def test_another_format_version_is_refused(fitted, tissue):
     for call in (lambda: st.get.expression(fitted), lambda: st.tl.deconvolve(fitted, tissue[1], **ARGS)):
         with pytest.raises(ValueError, match=r"format version 99.*Upgrade"):
             call()
+
+
+def test_a_result_whose_column_was_deleted_is_gone(fitted):
+    add_result(fitted)
+    del fitted.obs["stged_state_T_cells"]
+    assert "score" not in st.get.expression(fitted, "T cells").obs
+    with pytest.raises(KeyError, match=r"Run st\.tl\.tool"):
+        _store.read_result(_store.read_fit(fitted, "stged"), "tool", "T cells")
+    add_result(fitted)
+    assert "state" in st.get.expression(fitted, "T cells").obs
+
+
+def test_edited_proportions_are_refused(fitted):
+    fitted.obsm["stged_proportions"].iloc[0, 0] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        st.get.expression(fitted)

@@ -180,3 +180,11 @@ def test_plots_draw_the_calls(fitted):
     assert "No stored gene" in st.pl.microenvironment_genes(fitted, "B cells", neighbor=NEIGHBOR).texts[0].get_text()
     with pytest.raises(ValueError, match="both cell_type and neighbor"):
         st.pl.microenvironment_genes(fitted, HOST, genes="TOX")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_neuron_s_marker_is_not_given_to_astrocytes(shared):
+    spots, reference = (ad.read_h5ad(shared / "data" / f"{part}_hippocampus.h5ad") for part in ("visium", "ref"))
+    st.tl.deconvolve(spots, reference, cell_type_key="cell_type")
+    st.tl.microenvironment_genes(spots, "Astrocyte")
+    assert "Camk2a" not in set(st.get.microenvironment_genes(spots).query("significant")["gene"])

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from .._models.shares import unit
 from .components import components_above_noise
-from .residuals import Residuals, TypeInSpots, gene_shares
+from .residuals import MOSTLY_OWN, Residuals, TypeInSpots, gene_shares
 
 _LEAST_SPOTS = 10  # effective number that carry a component
 
@@ -61,7 +61,7 @@ def _varimax(axes: np.ndarray) -> np.ndarray:
 
 
 def _attribute(residuals: Residuals, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give each component to the type that makes most of its genes' counts in the spots where it is extreme.
+    """Give each component to the type that makes over half of its genes' counts in the spots where it is extreme.
 
     Also return the type's share of those genes in every spot (spots x components): only that part of the spot's counts
     responds to the type's state.
@@ -75,7 +75,7 @@ def _attribute(residuals: Residuals, probes: np.ndarray) -> tuple[np.ndarray, np
         shares = gene_shares(typical, residuals.profiles) @ unit(in_genes**4)
         is_spread = 1 / (unit(in_spots**2) ** 2).sum() >= min(_LEAST_SPOTS, len(in_spots) / 6)
         # Where the type fills the spot, it also makes most of the counts of a neighbor's genes, but less than usual.
-        least = max(shares.max(), 1 / 3, 0.85 * unit(typical)[data.own])
+        least = max(MOSTLY_OWN, 0.85 * unit(typical)[data.own])
         own[c] = is_spread and shares[data.own] >= least
         attenuation[:, c] = unit(mix * shares / typical)[:, data.own] / shares[data.own]
     return own, attenuation

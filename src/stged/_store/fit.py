@@ -12,7 +12,6 @@ from anndata import AnnData
 
 from .._logging import listed
 from .._models.shares import is_present, unit
-from .proportions import read_proportions
 from .slots import read_record
 
 
@@ -65,7 +64,10 @@ class Fit:
     @cached_property
     def proportions(self) -> pd.DataFrame:
         """Spots x types. Rows sum to 1, or to 0 for a skipped spot."""
-        return read_proportions(self.adata, f"{self.key}_proportions")[self.cell_types]
+        table = self._by_type("obsm", "proportions")
+        if not (table.to_numpy() >= 0).all():
+            raise ValueError(f"obsm['{self.key}_proportions'] was edited: it has NaN or negative values. Fit again.")
+        return table
 
     @cached_property
     def present(self) -> np.ndarray:
@@ -164,7 +166,7 @@ class Fit:
     @property
     def slots(self) -> list[str]:
         """The slots of the fit itself and of every result made from it."""
-        results = (result for tool in self.record["results"].values() for result in tool.values())
+        results = (result for tool in self.record.get("results", {}).values() for result in tool.values())
         return [str(slot) for record in (self.record, *results) for slot in record["slots"]]
 
     def own_columns(self, attribute: str) -> list[str]:

@@ -50,9 +50,10 @@ def write_proportions(adata: AnnData, key: str, table: pd.DataFrame, details: Ma
 
 def read_proportions(adata: AnnData, key: str) -> Any:
     """Return ``obsm[key]``; a table that this package stored comes under its real names."""
+    record = read_record(adata, key)
     if key not in adata.obsm:
         raise KeyError(f"adata.obsm has no {key!r}. It has: {listed(adata.obsm)}.")
-    table, record = adata.obsm[key], read_record(adata, key)
+    table = adata.obsm[key]
     if record is None or not isinstance(table, pd.DataFrame):
         return table
     return table.rename(columns=dict(zip(record["keys"], record["cell_types"], strict=True)))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .fit import Fit
-from .slots import replace, storable, storable_frame, text_array
+from .slots import has, replace, storable, storable_frame, text_array
 
 _WHOLE_FIT = "_all"  # no type's key starts with an underscore
 
@@ -33,7 +33,7 @@ def write_results(fit: Fit, tool: str, results: Mapping[str | None, Result], sta
     """
     adata = fit.adata
     record = dict(adata.uns[fit.key])  # a subset shares its parent's nested dicts, so none is changed in place
-    entries = {name: dict(record["results"].get(name, {})) for name in (tool, *stale)}
+    entries = {name: dict(record.get("results", {}).get(name, {})) for name in (tool, *stale)}
     old = [f"uns/{fit.key}"]
     new: dict[str, Any] = {}
     for cell_type, result in results.items():
@@ -42,7 +42,7 @@ def write_results(fit: Fit, tool: str, results: Mapping[str | None, Result], sta
         old += [slot for by_type in entries.values() if scope in by_type for slot in by_type.pop(scope)["slots"]]
         new |= slots
         entries[tool][scope] = storable({"params": result.params, "tables": result.tables, "slots": text_array(slots)})
-    record["results"] = {**record["results"], **entries}
+    record["results"] = {**record.get("results", {}), **entries}
     replace(adata, old, new | {f"uns/{fit.key}": record})
 
 
@@ -61,28 +61,34 @@ def _spot_slots(fit: Fit, cell_type: str, result: Result) -> dict[str, Any]:
 
 def read_result(fit: Fit, tool: str, cell_type: object = None) -> Result:
     """Load a tool's result, or say which call makes it. Tables are copies, with text as plain strings."""
-    entry = fit.adata.uns[fit.key]["results"].get(tool, {}).get(_scope(fit, cell_type))
+    entry = _entries(fit, cell_type).get(tool)
     if entry is None:
         subject, argument = ("", "") if cell_type is None else (f" for {cell_type!r}", f", {cell_type!r}")
         raise KeyError(f"No result of {tool} is stored{subject}. Run st.tl.{tool}(data{argument}) first.")
-    tables = {name: _plain(table) for name, table in entry["tables"].items()}
+    params, tables = entry.get("params", {}), {name: _plain(table) for name, table in entry.get("tables", {}).items()}
     if cell_type is None:
-        return Result(entry["params"], tables)
+        return Result(params, tables)
     spots, obs, obsm = fit.spots(cell_type), {}, {}
     for slot in entry["slots"]:
         attribute, key = slot.split("/")
         name = key.removeprefix(f"{fit.key}_").removesuffix(f"_{fit.type_key(cell_type)}")
-        if attribute == "obs" and key in fit.adata.obs:
+        if attribute == "obs":
             obs[name] = fit.adata.obs[key].array[spots]
-        elif attribute == "obsm" and key in fit.adata.obsm:
+        else:
             obsm[name] = np.asarray(fit.adata.obsm[key])[spots]
-    return Result(entry["params"], tables, pd.DataFrame(obs, index=fit.adata.obs_names[spots]), obsm)
+    return Result(params, tables, pd.DataFrame(obs, index=fit.adata.obs_names[spots]), obsm)
 
 
 def results_of(fit: Fit, cell_type: object) -> list[str]:
     """Name the tools that have a result for a type, or for the whole fit with ``None``."""
-    scope = _scope(fit, cell_type)
-    return [tool for tool, entries in fit.adata.uns[fit.key]["results"].items() if scope in entries]
+    return list(_entries(fit, cell_type))
+
+
+def _entries(fit: Fit, cell_type: object) -> dict[str, Any]:
+    """Find the results by tool. One whose columns the user has deleted is no longer there."""
+    scope, tools = _scope(fit, cell_type), fit.adata.uns[fit.key].get("results", {})
+    entries = {tool: by_type[scope] for tool, by_type in tools.items() if scope in by_type}
+    return {tool: entry for tool, entry in entries.items() if all(has(fit.adata, slot) for slot in entry["slots"])}
 
 
 def _scope(fit: Fit, cell_type: object) -> str:

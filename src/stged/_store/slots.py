@@ -13,6 +13,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .. import __version__
+from .._inputs.options import check_type
 
 FORMAT_VERSION = 1
 _LONGEST_KEY = 80  # a key becomes a file name in a Zarr store
@@ -78,7 +79,7 @@ def header() -> dict[str, Any]:
 
 def read_record(adata: AnnData, key: str) -> Mapping[str, Any] | None:
     """Return the record that this package wrote to ``uns[key]``, if there is one."""
-    record = adata.uns.get(key)
+    record = adata.uns.get(check_type("key", key, str))
     if not isinstance(record, Mapping) or "format_version" not in record:
         return None
     if record["format_version"] != FORMAT_VERSION:
@@ -90,11 +91,16 @@ def read_record(adata: AnnData, key: str) -> Mapping[str, Any] | None:
     return record
 
 
+def has(adata: AnnData, slot: str) -> bool:
+    """Whether a slot is filled."""
+    return _get(adata, slot) is not None
+
+
 def check_free(adata: AnnData, slots: Iterable[str], own: Collection[str]) -> None:
     """Refuse to write over a slot that is not among ``own``."""
     for slot in slots:
-        attribute, key = slot.split("/")
-        if slot not in own and key in getattr(adata, attribute):
+        if slot not in own and has(adata, slot):
+            attribute, key = slot.split("/")
             raise ValueError(
                 f"adata.{attribute}[{key!r}] exists and is not part of the result that this call replaces. "
                 "Delete or rename it, or choose another key_added."

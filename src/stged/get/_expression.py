@@ -47,7 +47,7 @@ def expression(
         ``"subpopulation"``, and the spot's own columns. Yours with one of those names get the prefix ``spot_``.
     ``var``
         Your columns, and for one type ``"signature"`` and ``"count_share"``: the share of the gene's counts that the
-        type accounts for in its spots. For several types both are tables in ``varm``.
+        type accounts for in its spots. For several types both are tables in ``varm``, under the types' safe keys.
     ``obsm``, ``obsp["spatial_connectivities"]``, ``uns["spatial"]``
         Coordinates, the type's embeddings, the spatial graph within each type, and the tissue images.
 

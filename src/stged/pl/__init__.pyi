@@ -1,4 +1,5 @@
 from ._communication import communication as communication
+from ._comparison import comparison as comparison
 from ._enrichment import enrichment as enrichment
 from ._expression import expression as expression
 from ._fates import fates as fates
@@ -10,4 +11,3 @@ from ._pseudotime import pseudotime as pseudotime
 from ._region_enrichment import region_enrichment as region_enrichment
 from ._subpopulations import subpopulations as subpopulations
 from ._summary import summary as summary
-from ._comparison import comparison as comparison

@@ -98,7 +98,7 @@ def _all_pairs(fit: Fit, table: pd.DataFrame, ax: AxesLike) -> Axes:
     rows, columns = ([name for name in fit.cell_types if name in names] for names in calls.axes)
     calls = calls.loc[rows, columns].rename_axis(index="Cell type", columns="Neighbor")
     marks = calls.map(lambda n: "" if pd.isna(n) else f"{n:.0f}" if n < 1000 else f"{n / 1000:.0f}k")
-    return heatmap(calls, label="Genes", ax=ax, cmap="Blues", limits=(0, max(calls.max(axis=None), 1)), marks=marks)
+    return heatmap(calls, label="Genes", ax=ax, cmap="Blues", limits=(0, max(calls.max(axis=None), 5)), marks=marks)
 
 
 def _bars(fit: Fit, table: pd.DataFrame, host: str, ax: AxesLike) -> Axes:

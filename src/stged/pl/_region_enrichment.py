@@ -47,6 +47,8 @@ def region_enrichment(
     regions = pd.Index(table["region"].unique(), name=str(result.params["region_key"]))
     values, padj = (table[name].to_numpy().reshape(len(groups), len(regions)) for name in ("log2_enrichment", "padj"))
     marks = np.where(padj < 0.05, "*", "")
-    ax = heatmap(pd.DataFrame(values, groups, regions), label="log2 enrichment", ax=ax, centered=True, marks=marks)
+    reach = max(np.abs(values).max(), 1)  # so that a slight enrichment does not look like a strong one
+    table = pd.DataFrame(values, groups, regions)
+    ax = heatmap(table, label="log2 enrichment", ax=ax, centered=True, limits=(-reach, reach), marks=marks)
     ax.set_title("" if cell_type is None else literal(cell_type, 32), fontsize="medium")
     return ax

@@ -191,7 +191,8 @@ def measured_pairs(pairs: pd.DataFrame, columns: Mapping[str, int]) -> tuple[pd.
         raise ValueError(
             f"No pair has all its genes among the {len(known):,} that the fit stored. These are named like "
             f"{listed(list(columns)[:3])}, the ligands like {listed(pairs['ligand'].unique()[:3])}. "
-            "Check organism or interactions, or pass the var column of symbols as gene_symbols."
+            "A small panel may hold no pair. Otherwise check organism or interactions, or pass the var column of "
+            "symbols as gene_symbols."
         )
     genes = np.unique([known[gene] for lists in names.values() for i in kept for gene in lists[i] if gene in known])
     position = {column: i for i, column in enumerate(genes.tolist())}

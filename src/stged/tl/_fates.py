@@ -7,11 +7,13 @@ import pandas as pd
 from .._inputs.options import check_integer
 from .._inputs.table import Data, writable
 from .._logging import info
+from .._parallel import serial_blas
 from .._stats.fates import fate_probabilities
 from .._store import Result, read_fit, read_result, write_results
 from ._states import common_spots, generator, numbered
 
 
+@serial_blas()
 def fates(
     data: Data,
     cell_type: str,

@@ -5,11 +5,13 @@ import pandas as pd
 from .._inputs.options import check_integer
 from .._inputs.table import Data, writable
 from .._logging import info
+from .._parallel import serial_blas
 from .._stats.programs import find_programs
 from .._store import Result, read_fit, write_results
 from ._states import generator, name_genes, numbered, read_states
 
 
+@serial_blas()
 def gene_programs(
     data: Data,
     cell_type: str,

@@ -11,11 +11,13 @@ from .._inputs.genes import gene_positions
 from .._inputs.options import check_integer
 from .._inputs.table import Data, writable
 from .._logging import info, listed, warn
+from .._parallel import serial_blas
 from .._stats import trajectory
 from .._store import Fit, Result, read_fit, read_result, write_results
 from ._states import generator, name_genes, read_regions, read_states
 
 
+@serial_blas()
 def pseudotime(
     data: Data,
     cell_type: str,

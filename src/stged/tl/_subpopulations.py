@@ -1,17 +1,19 @@
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from .._inputs.options import check_integer, check_number
 from .._inputs.table import Data, writable
 from .._logging import info, warn
-from .._parallel import thread_count
+from .._parallel import serial_blas, thread_count
 from .._stats.clusters import find_clusters
 from .._stats.markers import find_markers
 from .._store import Result, read_fit, read_result, results_of, write_results
 from ._states import generator, name_genes, numbered, read_states
 
 
+@serial_blas()
 def subpopulations(
     data: Data,
     cell_type: str,
@@ -82,9 +84,11 @@ def subpopulations(
 
     states = read_states(fit, cell_type, library_key, rng)
     labels, layout = find_clusters(states, resolution, n_neighbors, rng)
-    n_clusters, n_components = labels.max() + 1, states.own.shape[1]
     count_share = fit.count_share[cell_type].to_numpy()
     markers = find_markers(fit.values(cell_type), labels, states.residuals, count_share, n_jobs)
+    if markers.empty and resolution is None:  # clusters that no gene of the type's own tells apart
+        labels = np.zeros_like(labels)
+    n_clusters, n_components = labels.max() + 1, states.own.shape[1]
     markers["subpopulation"] = numbered(markers["subpopulation"].to_numpy(), n_clusters)
     if resolution is not None and not n_components:
         warn(f"{cell_type!r} varies no more than noise does, so it is one subpopulation at any resolution.")

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.special import ndtr
-from threadpoolctl import threadpool_limits
 
 from ..._logging import progress
 from ..._models.counts import Section
 from ..._models.rows import Rows
 from ..._models.shares import unit
+from ..._parallel import serial_blas
 from .evidence import slopes_and_z
 from .refit import Refit, refit, start_profiles
 from .scores import Scores, host_scores
@@ -24,6 +24,7 @@ _HOST_SHARE, _FEWEST_HOSTS = 0.15, 30
 _NEAR_SHARE, _FEWEST_NEAR = 0.1, 15
 _NOISE_SHARE = 0.05  # estimates give this much to types that are not there
 _DOMINANCE = 0.35  # a host has at least this part of the top type's level, or the change could be either's
+_NEIGHBORS_GENE = 0.25  # of the neighbor's softened level in the reference, which is about a sixth of its real one
 _AGREEMENT, _MAJORITY = 0.5, 0.1
 
 REQUIREMENT = (
@@ -58,7 +59,7 @@ def count_test(
     if len(usable) < _FEWEST_HOSTS or len(genes) < _FEWEST_GENES:
         return None, {}
     profiles = start_profiles(reference[:, genes])
-    with threadpool_limits(1, "blas"):
+    with serial_blas():
         groups = _refit_strata(rows, genes, section[usable], profiles, rng, n_jobs)
         if not groups:
             return None, {}
@@ -76,7 +77,11 @@ def count_test(
     # host, by its z-value and by how much the host expresses it in the tissue and in the reference.
     table = pd.concat(tables, ignore_index=True)
     best = table.pop("claim").groupby(table["gene"]).transform("idxmax")
-    return table.assign(is_best_host=table["cell_type"] == table["cell_type"].to_numpy()[best]), unconfirmed
+    is_best = table["cell_type"] == table["cell_type"].to_numpy()[best]
+    # A gene that rises beside the type that it marks may be no more than that type's own counts.
+    given, columns = unit(profiles), np.searchsorted(genes, table["gene"])
+    marks_neighbor = given[table["cell_type"], columns] < _NEIGHBORS_GENE * given[table["neighbor"], columns]
+    return table.assign(is_best_host=is_best & ~(marks_neighbor & (table["effect"] > 0))), unconfirmed
 
 
 def _dominance(levels: np.ndarray) -> np.ndarray:

@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.special import betainc
-from threadpoolctl import threadpool_limits
 
 from ..._models.rows import Rows
-from ..._parallel import pieces, thread_map
+from ..._parallel import pieces, serial_blas, thread_map
 from .distance import Distances
 from .glmnet import CrossValidation
 
@@ -41,7 +40,7 @@ def elastic_net_screen(
         pearson = _correlation(y.T @ x, (y**2).sum(0), (x**2).sum(0))
         return [coefficients, lambdas, pearson, np.sqrt(_correlation(covariance, y_spread, x_spread).clip(0))]
 
-    with threadpool_limits(1, "blas"):
+    with serial_blas():
         tiles = [genes[part] for part in pieces(len(genes), max(_TILE_VALUES // len(shares), 16))]
         results = thread_map(screen, tiles, n_jobs, "Elastic net")
     coefficients, lambdas, pearson, distance = (np.concatenate(field) for field in zip(*results, strict=True))

@@ -1,4 +1,4 @@
-"""Communication: agreement with CellChat, calls against the truth and in noise, time, and the chain on a tumor.
+"""Communication: agreement with CellChat, calls against the truth and in noise, and the chain on a tumor.
 
 STGED_TEST_DATA=folder python benchmarks/communication.py
 """

@@ -182,6 +182,6 @@ if __name__ == "__main__":
     parts = {"false": false_calls, "recall": recall, "real": real, "speed": speed}
     for name in chosen(parts):
         if name == "speed":
-            print(f"\n## speed\n\n{speed()}")
+            publish("performance", "elastic net", speed())
         else:
             publish("microenvironment", name, parts[name]())

@@ -165,7 +165,7 @@ def speed():
     del visium, inputs
     hd = workloads.hd()
     rows["stged"]["hd"] = seconds(lambda: ours(*hd))
-    print(f"\n## Seconds (visium: best of three)\n\n{markdown(pd.DataFrame(rows).T)}")
+    publish("performance", "proportions", markdown(pd.DataFrame(rows).T, 2))
 
 
 if __name__ == "__main__":

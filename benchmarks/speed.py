@@ -40,6 +40,7 @@ def time_stged(workload, options, repeats=REPEATS):
 def time_tacco(workload):
     """Time the split alone, warm: the profiles are made beforehand."""
     import tacco
+    from joblib.externals.loky import get_reusable_executor
 
     def prepared(name):
         spots, reference = getattr(module("workloads"), name)()
@@ -54,6 +55,7 @@ def time_tacco(workload):
     spots = prepared(workload)
     with peak_memory() as peak:
         elapsed = seconds(lambda: tacco.tl.split_observations(spots, "proportions", verbose=0))
+    get_reusable_executor().shutdown(kill_workers=True)  # TACCO's idle workers would hold this process for minutes
     return elapsed, peak.gib, np.nan
 
 

@@ -16,7 +16,7 @@ import pandas as pd
 from _common import chosen, filled_cache, markdown, module, publish, read_data, seconds
 from _measure import isolated
 
-SECTIONS = {"pdac": ("Cancer_clone_A", "Ductal_terminal_ductal_like"), "visium": ("CAFs", "Endothelial")}
+SECTIONS = {"pdac": ("Ductal", "Cancer_clone_A"), "visium": ("CAFs", "Endothelial")}
 KEY = {"cell_type_key": "cell_type"}
 
 
@@ -30,6 +30,7 @@ def calls(workload, folder):
     spots.obs["half"] = pd.Categorical(spots.obsm["spatial"][:, 0] > np.median(spots.obsm["spatial"][:, 0]))
     spots.obsm["proportions"].to_csv(folder / "proportions.csv")
     genes = list(spots.var_names[np.argsort(-spots.X.sum(0).A1)[:200]])
+    ductal = {name: "Ductal" for name in spots.obsm["proportions"] if name.startswith("Ductal")}
     cells, cache = read_data("merfish_mpoa" if workload == "pdac" else "xenium_breast"), {"cache_dir": folder}
 
     yield "io.read_proportions", lambda: st.io.read_proportions(folder / "proportions.csv")
@@ -37,7 +38,7 @@ def calls(workload, folder):
     yield "pp.spatial_graph", lambda: st.pp.spatial_graph(spots, overwrite=True)
     yield "tl.proportions", lambda: st.tl.proportions(spots, reference, **KEY, key_added="own")
     yield "tl.ensemble", lambda: st.tl.ensemble(spots, ["own", "proportions"])
-    yield "tl.deconvolve", lambda: st.tl.deconvolve(spots, reference, **KEY, proportions="proportions")
+    yield "tl.deconvolve", lambda: st.tl.deconvolve(spots, reference, **KEY, proportions="proportions", rename=ductal)
     yield "get.expression", lambda: st.get.expression(spots, own)
     yield "get.pseudobulk", lambda: st.get.pseudobulk(spots)
     yield "tl.subpopulations", lambda: st.tl.subpopulations(spots, own)

@@ -1,6 +1,6 @@
-"""Subpopulations, pseudotime and gene programs: what they recover, what they find in noise, and their times.
+"""Subpopulations, pseudotime and gene programs: what they recover, and what they find in noise.
 
-python benchmarks/within_type.py [planted] [shuffled] [poisson] [pdac] [times]
+python benchmarks/within_type.py [planted] [shuffled] [poisson] [pdac]
 """
 
 import sys

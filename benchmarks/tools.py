@@ -3,7 +3,7 @@
 python benchmarks/tools.py [--write] [functions commands]
 
 Each section gets a process of its own, in which the functions run in the order of an analysis. So a first call includes
-the imports that no earlier one needed, and reads compiled kernels from the disk cache.
+the imports that no earlier one needed, and reads compiled kernels and parsed knowledge bases from the disk.
 """
 
 import subprocess
@@ -25,7 +25,6 @@ def calls(workload, folder):
 
     import stged as st
 
-    filled_cache(folder)
     (spots, reference), (own, other) = getattr(module("workloads"), workload)(), SECTIONS[workload]
     spots.obs["half"] = pd.Categorical(spots.obsm["spatial"][:, 0] > np.median(spots.obsm["spatial"][:, 0]))
     spots.obsm["proportions"].to_csv(folder / "proportions.csv")
@@ -67,17 +66,18 @@ def calls(workload, folder):
     yield "evaluate.benchmark", lambda: st.evaluate.benchmark(cells, **KEY, bin_size=50)
 
 
-def time_functions(workload):
-    with tempfile.TemporaryDirectory() as folder:
-        return {f"`{name}`": (seconds(call), seconds(call)) for name, call in calls(workload, Path(folder))}
+def time_functions(workload, folder):
+    return {f"`{name}`": (seconds(call), seconds(call)) for name, call in calls(workload, Path(folder))}
 
 
 def functions():
-    isolated(time_functions, "pdac")  # fills the cache of compiled kernels
     columns = {}
-    for workload in SECTIONS:
-        times = pd.DataFrame(isolated(time_functions, workload)).T
-        columns |= {f"`{workload}`, first": times[0], f"`{workload}`, warm": times[1]}
+    with tempfile.TemporaryDirectory() as folder:
+        filled_cache(Path(folder))
+        isolated(time_functions, "pdac", folder)  # compiles and parses
+        for workload in SECTIONS:
+            times = pd.DataFrame(isolated(time_functions, workload, folder)).T
+            columns |= {f"`{workload}`, first": times[0], f"`{workload}`, warm": times[1]}
     publish("performance", "functions", markdown(pd.DataFrame(columns), 2))
 
 

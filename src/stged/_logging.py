@@ -1,8 +1,9 @@
 """Messages and progress bars that follow ``scanpy.settings.verbosity``."""
 
+import contextlib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -27,10 +28,19 @@ def warn(message: str) -> None:
     """Warn from the user's own line, unless verbosity is 0."""
     if _verbosity() < _WARNING:
         return
-    package, frame, level = str(Path(__file__).parent), sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(package):
+    ours, frame, level = (str(Path(__file__).parent), contextlib.__file__), sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(ours):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, UserWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def each_warning_once() -> Iterator[None]:
+    """Hold warnings back until the end, and drop their repeats. Also a decorator."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    for warning in {str(warning.message): warning for warning in caught}.values():
+        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 
 
 def progress(steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:

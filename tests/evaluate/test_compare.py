@@ -61,3 +61,11 @@ def test_reference_options_equal_preparing_the_inputs_by_hand(tissue):
 def test_bad_choices(tissue, options):
     with pytest.raises(ValueError, match=next(iter(options))):
         st.evaluate.compare(*tissue, tissue[0], cell_type_key="cell_type", **options)
+
+
+def test_a_warning_of_every_method_is_given_once():
+    spots, reference, truth = st.datasets.simulated(n_spots=50, n_genes=320, return_truth=True)
+    reference = reference[(reference.obs["cell_type"] != "T cells") | ~reference.obs["cell_type"].duplicated()].copy()
+    with pytest.warns(UserWarning, match="signatures are weak") as caught:
+        st.evaluate.compare(spots, reference, truth, cell_type_key="cell_type")
+    assert [warning.filename for warning in caught] == [__file__]

@@ -33,8 +33,9 @@ def test_each_kind_of_root_gives_the_gradient_its_direction(fitted, kind):
 
 
 def test_without_a_root_the_direction_is_called_arbitrary(fitted):
-    with pytest.warns(UserWarning, match="arbitrary"):
+    with pytest.warns(UserWarning, match="arbitrary") as caught:
         st.tl.pseudotime(fitted, TYPE)
+    assert caught[0].filename == __file__
     assert abs(agreement(fitted)) > 0.9
     trends = st.get.pseudotime(fitted, TYPE, kind="trends")[:30]
     planted = fitted.var["log2_fold_change"][trends["gene"]]

@@ -31,7 +31,7 @@ def test_planted_clones_and_their_markers(fitted):
         member = (tumor.obs["subpopulation"] == name).to_numpy()
         clone = tumor.obs["true_subpopulation"][member].mode()[0]
         assert set(rows["gene"][:15]) == set(fitted.var_names[fitted.var["state"] == clone])
-        values = tumor[:, rows["gene"].iloc[0]].X.toarray().ravel()
+        values = tumor[:, rows["gene"].iloc[0]].X.toarray().ravel().astype(float)
         pval = mannwhitneyu(values[member], values[~member], use_continuity=False).pvalue
         assert np.log(rows["pval"].iloc[0]) == pytest.approx(np.log(pval), rel=1e-3)
         change = np.log2(np.expm1(values[member]).mean() / np.expm1(values[~member]).mean())

@@ -8,7 +8,6 @@ from typing import TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import rel_entr
 
 from .._models.shares import unit
 
@@ -77,8 +76,7 @@ def within_type_metrics(estimate: OfType, truth: OfType, present: np.ndarray) ->
         if counts.shape[0] >= _FEWEST_SPOTS:
             # Both are scaled to the true median depth, so that mimicking depth earns little.
             a, b = (log_normalized(x, np.median(_sums(counts, 1))) for x in (values, counts))
-            spread = max(_centered_product(a, a), 0) * max(_centered_product(b, b), 0)
-            correlations.append(_centered_product(a, b) / np.sqrt(spread + 1e-6))
+            correlations.append(_centered_correlation(a, b))
             weights.append(counts.shape[0])
     return {
         "variation": np.average(correlations, weights=weights) if weights else np.nan,
@@ -107,13 +105,18 @@ def _scaled(matrix: sp.csr_matrix, total: float = 1) -> sp.csr_matrix:
 
 
 def _divergence(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-    """Each entry's part of the Jensen-Shannon divergence, in bits."""
+    """Each entry's part of the Jensen-Shannon divergence, in bits. All entries are positive."""
     middle = (p + q) / 2
-    return (rel_entr(p, middle) + rel_entr(q, middle)) / (2 * np.log(2))
+    return (p * np.log2(p / middle) + q * np.log2(q / middle)) / 2
 
 
-def _centered_product(a: sp.csr_matrix, b: sp.csr_matrix) -> float:
-    """Sum the products of two matrices' entries, as if the means of their rows and columns had been removed."""
+def _centered_correlation(a: sp.csr_matrix, b: sp.csr_matrix) -> float:
+    """Correlate two matrices' entries, as if the means of their rows and columns had been removed."""
     n_rows, n_columns = a.shape
-    rows, columns = _sums(a, 1) @ _sums(b, 1) / n_columns, _sums(a, 0) @ _sums(b, 0) / n_rows
-    return a.multiply(b).sum() - rows - columns + a.sum() * b.sum() / (n_rows * n_columns)
+    rows, columns = (np.array([_sums(a, axis), _sums(b, axis)]) for axis in (1, 0))
+    totals, mixed = rows.sum(1), a.multiply(b).data.sum()
+    products = np.array([[np.square(a.data).sum(), mixed], [mixed, np.square(b.data).sum()]])
+    products += (
+        np.outer(totals, totals) / (n_rows * n_columns) - rows @ rows.T / n_columns - columns @ columns.T / n_rows
+    )
+    return products[0, 1] / np.sqrt(products.diagonal().clip(0).prod() + 1e-6)

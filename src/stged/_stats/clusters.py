@@ -45,7 +45,7 @@ def _leiden(points: np.ndarray, n_neighbors: int, resolution: float, rng: np.ran
     neighbors = np.column_stack([np.arange(len(points)), nearest(points, None, n_neighbors)[1]])
     links = neighbor_matrix(neighbors, np.ones(neighbors.shape))
     shared = sp.triu((links @ links.T).multiply(links.maximum(links.T)), 1).tocoo()
-    graph = igraph.Graph(len(points), np.column_stack([shared.row, shared.col]).tolist())
+    graph = igraph.Graph(len(points), zip(shared.row.tolist(), shared.col.tolist(), strict=True))
     jaccard = shared.data / (2 * neighbors.shape[1] - shared.data)
     igraph.set_random_number_generator(random.Random(int(rng.integers(2**31))))
     try:

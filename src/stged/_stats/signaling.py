@@ -56,7 +56,7 @@ def _pools(totals: np.ndarray, slides: np.ndarray, depth: float) -> tuple[sp.csr
 
 def detection_rate(counts: sp.csr_matrix) -> np.ndarray:
     """Per gene, the share of the rows that have it."""
-    return (counts >= _DETECTED).getnnz(0) / counts.shape[0]
+    return np.bincount(counts.indices[counts.data >= _DETECTED], minlength=counts.shape[1]) / counts.shape[0]
 
 
 def is_leaked(

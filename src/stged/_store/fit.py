@@ -89,19 +89,20 @@ class Fit:
         self._require_counts()
         return self._by_type("obsm", "total_counts")
 
-    def values(self, cell_type: object) -> sp.csr_matrix:
-        """Load a type's layer for the spots that hold it, as a new matrix."""
+    def values(self, cell_type: object, genes: np.ndarray | list[int] | None = None) -> sp.csr_matrix:
+        """Load a type's layer, or the genes at some positions, for the spots that hold it, as a new matrix."""
         layer = self._slot("layers", self.type_key(cell_type))
         if hasattr(layer, "compute"):
             layer = layer.compute()
         elif hasattr(layer, "to_memory"):
             layer = layer.to_memory()
-        return sp.csr_matrix(layer)[self.spots(cell_type)]
+        layer = sp.csr_matrix(layer)
+        return (layer if genes is None else layer[:, genes])[self.spots(cell_type)]
 
-    def counts(self, cell_type: object) -> sp.csr_matrix:
-        """Turn a type's layer back into counts, for the spots that hold it."""
+    def counts(self, cell_type: object, genes: np.ndarray | None = None) -> sp.csr_matrix:
+        """Turn :meth:`values` back into counts."""
         totals, k = self.total_counts.to_numpy(), self.index(cell_type)
-        counts = self.values(cell_type)
+        counts = self.values(cell_type, genes)
         factors = (totals[self.spots(cell_type), k] / self.record["target_sums"][k]).astype(np.float32)
         np.expm1(counts.data, out=counts.data)
         counts.data *= np.repeat(factors, np.diff(counts.indptr))

@@ -13,7 +13,7 @@ from .._inputs.counts import read_counts
 from .._inputs.names import read_rename
 from .._inputs.options import check_choice, check_integer, check_type
 from .._inputs.table import Data, read_table
-from .._logging import listed, progress
+from .._logging import each_warning_once, listed, progress
 from ._baseline import BASELINES, baseline
 from ._bin_cells import bin_cells, cell_labels
 from ._score import renamed, score, true_fractions
@@ -23,6 +23,7 @@ _SET_ASIDE = 0.25  # of each type's cells, when they serve as the reference
 _SCORED_VALUES = 10_000_000  # spots x genes
 
 
+@each_warning_once()
 def compare(
     spots: AnnData,
     reference: AnnData | pd.DataFrame,

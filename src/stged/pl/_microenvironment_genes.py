@@ -129,5 +129,5 @@ def _panels(fit: Fit, host: str, neighbor: str, genes: str | Iterable[str]) -> l
     if len(missing := names[~fit.stored_genes[columns]]):
         raise ValueError(f"The fit did not store {listed(missing)}. Add them to genes in st.tl.deconvolve.")
     share = Panel(neighbor, fit.proportions[neighbor].to_numpy()[spots], spots, "Proportion", "magma", (0, None))
-    values = fit.values(host)[:, columns].toarray().T
+    values = fit.values(host, columns).toarray().T
     return [share, *(Panel(f"{n} in {host}", v, spots, "Log expression") for n, v in zip(names, values, strict=True))]

@@ -100,7 +100,7 @@ def _trends(
         raise KeyError(f"The fit did not store {listed(fit.adata.var_names[missing])}. Add them to deconvolve's genes.")
     axes = panel_grid(len(positions), ax, ncols=4 if ncols is None else ncols, size=(2.8, 2.4))
     bins = np.array_split(np.argsort(times), np.clip(len(times) // 15, 1, _N_BINS))
-    values = fit.values(cell_type)[:, positions].toarray()
+    values = fit.values(cell_type, positions).toarray()
     for axis, name, levels in zip(axes, fit.adata.var_names[positions], values.T, strict=True):
         axis.scatter(times, levels, s=5, color="0.6", alpha=0.5, linewidths=0, rasterized=len(times) > 5000)
         # The mean of logarithms would follow depth.

@@ -80,9 +80,7 @@ def _markers(fit: Fit, cell_type: str, result: Result, n_genes: int, ax: AxesLik
     if not len(genes) or labels.empty:
         return nothing_found(panel_grid(1, ax)[0], f"{cell_type} has no subpopulations with markers.")
     positions = gene_positions(fit.adata, genes)
-    levels = pd.DataFrame(
-        np.expm1(fit.values(cell_type)[:, positions].toarray()), columns=fit.adata.var_names[positions]
-    )
+    levels = pd.DataFrame(np.expm1(fit.values(cell_type, positions).toarray()), columns=fit.adata.var_names[positions])
     means = levels.groupby(labels.array, observed=True).mean()
     table = np.log2((means / means.mean()).clip(1 / 8, 8)).rename_axis(index="Subpopulation", columns=None)
     drawn = heatmap(table, label="log2 of mean over all", ax=ax, centered=True)

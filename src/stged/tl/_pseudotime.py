@@ -161,7 +161,7 @@ def _in(fit: Fit, cell_type: str, kind: str, name: object, region_key: str) -> n
 
 def _high_in(fit: Fit, cell_type: str, genes: Any) -> np.ndarray:
     """Score the type's spots by their mean level of some genes, each relative to its own mean."""
-    levels = np.expm1(fit.values(cell_type)[:, gene_positions(fit.adata, genes)]).astype(float)
+    levels = np.expm1(fit.values(cell_type, gene_positions(fit.adata, genes))).astype(float)
     totals = np.ravel(levels.sum(0))
     if not totals.any():
         raise ValueError(f"The fit holds no counts of root_genes={genes!r} in {cell_type!r}. Name genes it expresses.")

@@ -33,9 +33,9 @@ def type_counts(fit: Fit, cell_type: str, genes: np.ndarray) -> tuple[sp.csr_mat
     """
     spots = fit.spots(cell_type)
     if fit.has_counts:
-        return fit.counts(cell_type)[:, genes], fit.total_counts[cell_type].to_numpy()[spots]
+        return fit.counts(cell_type, genes), fit.total_counts[cell_type].to_numpy()[spots]
     totals = (fit.spot_totals * fit.proportions[cell_type]).to_numpy()[spots]
-    return sp.diags(totals / 1e6, format="csr") @ fit.values(cell_type)[:, genes].expm1(), totals
+    return sp.diags(totals / 1e6, format="csr") @ fit.values(cell_type, genes).expm1(), totals
 
 
 def mean_profiles(fit: Fit) -> np.ndarray:

@@ -31,7 +31,7 @@ class Section:
     @cached_property
     def usable(self) -> np.ndarray:
         """Which spots are not skipped."""
-        return self.present.any(1)
+        return np.any(self.present, axis=1)
 
     @cached_property
     def modelled(self) -> np.ndarray:

@@ -4,6 +4,7 @@ With the host's exposure e, the regressors e x are tested given all exposures an
 gene. Every sum here adds up over slides, and is scaled so that score / information is the relative change per unit x.
 """
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..._parallel import kernel, pieces, thread_map
 from .refit import Refit
 
 _RIDGE = 1e-7
+_READ = 8 * WIDTH  # genes at a time: finding them in a sparse row costs more than copying them
 
 
 class Scores(NamedTuple):
@@ -48,12 +50,12 @@ def host_scores(
     on_hosts, splits = np.hstack(parts), np.cumsum([part.shape[1] for part in parts[:-1]])
     design = nuisance.astype(np.float32), np.ascontiguousarray(regressors.T, np.float32)
 
-    def score(tile: np.ndarray) -> Scores:
+    def score(tile: np.ndarray, counts: np.ndarray) -> Scores:
         signatures, size = model.signatures[:, tile], len(tile)
         mean, level = model.exposures @ signatures, signatures[host]
         variance = mean + model.exposures @ (model.dispersions[tile] * signatures**2) + np.float32(0.02)
         weights = (level**2 / variance).astype(float)
-        residuals = (rows.dense(genes[tile]) - mean) / level
+        residuals = (counts - mean) / level
 
         gram = np.empty((size, nuisance.shape[1], nuisance.shape[1]))
         gram[:, *upper] = gram[:, *upper[::-1]] = weights.T @ on_all
@@ -77,7 +79,11 @@ def host_scores(
             scatter.T[:size].reshape(size, 2 * n, 3).astype(float),
         )
 
-    tiles = thread_map(score, [tested[part] for part in pieces(len(tested), WIDTH)], n_jobs)
+    def read_and_score(which: np.ndarray) -> list[Scores]:
+        counts = rows.dense(genes[which])
+        return [score(which[part], counts[:, part]) for part in pieces(len(which), WIDTH)]
+
+    tiles = chain(*thread_map(read_and_score, [tested[part] for part in pieces(len(tested), _READ)], n_jobs))
     return Scores(*(np.concatenate(field) for field in zip(*tiles, strict=True)))
 
 

@@ -61,7 +61,7 @@ def calls(workload, folder):
         yield f"pl.{name}", draw
     readers = [name for name in st.get.__all__ if name not in ("expression", "pseudobulk")]
     arguments["layer_key"] = [own]
-    yield "get, the other readers together", lambda: [getattr(st.get, n)(spots, *arguments.get(n, [])) for n in readers]
+    yield "get.*", lambda: [getattr(st.get, n)(spots, *arguments.get(n, [])) for n in readers]
     yield "datasets.simulated", lambda: st.datasets.simulated(n_spots=spots.n_obs)
     yield "evaluate.benchmark", lambda: st.evaluate.benchmark(cells, **KEY, bin_size=50)
 

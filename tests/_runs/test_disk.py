@@ -146,7 +146,8 @@ def test_one_type_is_read_alone_and_results_are_saved_in_place(cohort, tmp_path)
     st.tl.subpopulations(result, "Tumor cells")
     result.write_zarr(path)
     again = st.io.open_result(path)
-    assert_same_fit(again, expected)
+    again.write_zarr(tmp_path / "new.zarr")
+    assert_same_fit(ad.read_zarr(tmp_path / "new.zarr"), expected)
     assert st.get.expression(again, "Tumor cells").obs["subpopulation"].notna().all()
 
     for chunk in (path / "layers" / "stged_Fibroblasts" / "data").rglob("0"):
@@ -155,3 +156,18 @@ def test_one_type_is_read_alone_and_results_are_saved_in_place(cohort, tmp_path)
     again.X = again.X * 2
     with pytest.raises(ValueError, match="new path"):
         again.write_zarr(path)
+
+
+@pytest.mark.parametrize("derive", [lambda a: a[:50], lambda a: a.copy(), lambda a: a[:, :9].copy()[::-1]])
+def test_a_subset_or_copy_never_empties_the_store_that_it_reads(cohort, tmp_path, derive):
+    spots, reference, expected = cohort
+    path = tmp_path / "out.zarr"
+    derived = derive(st.tl.deconvolve(spots, reference, **ARGS, output=path))
+    before = digest(path)
+    with pytest.raises(ValueError, match="new path"):
+        derived.write_zarr(path)
+    assert digest(path) == before
+    derived.write_zarr(tmp_path / "new.zarr")
+    derived.write_h5ad(tmp_path / "new.h5ad")
+    for saved in (ad.read_zarr(tmp_path / "new.zarr"), ad.read_h5ad(tmp_path / "new.h5ad"), derived.to_memory()):
+        assert_same_fit(saved, derive(expected))

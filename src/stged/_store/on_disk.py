@@ -20,19 +20,34 @@ _CHUNK_ENTRIES = 2**24
 
 
 class OpenTable(AnnData):
-    """An AnnData whose ``X`` and layers are Dask arrays that read from a store."""
+    """An AnnData whose ``X`` and layers are Dask arrays that read from a store. So are its subsets and copies."""
+
+    def __getitem__(self, index: Any) -> AnnData:
+        return self._pass_on(super().__getitem__(index))
+
+    def copy(self, *args: Any, **kwargs: Any) -> AnnData:
+        """Copy the annotations. The matrices still read from the store."""
+        return self._pass_on(super().copy(*args, **kwargs))
+
+    def _pass_on(self, derived: AnnData) -> AnnData:
+        derived.__class__ = OpenTable
+        derived.__dict__["_origin"] = self.__dict__.get("_origin")
+        return derived
 
     def write_zarr(self, store: Any, *args: Any, **kwargs: Any) -> None:
         """Write a Zarr store. AnnData would empty the table's own store before reading it, so that one is updated."""
         origin = self.__dict__.get("_origin")
         if origin is None or not isinstance(store, str | os.PathLike) or Path(store).resolve() not in origin[:2]:
-            return super().write_zarr(store, *args, **kwargs)
+            plain = object.__new__(AnnData)  # anndata's writer refuses a subclass
+            plain.__dict__ = self.__dict__
+            return plain.write_zarr(store, *args, **kwargs)
         root, folder, opened = origin
         now = matrices(self)
         changed = {name: matrix for name, matrix in now.items() if matrix is not opened.get(name)}
         if changed.keys() & opened.keys() or self.shape != next(iter(opened.values())).shape:
             raise ValueError(
-                f"X, a layer or the shape has changed, and all are read from {store}. Write to a new path."
+                f"This is a subset or a copy, or X or a layer has changed, and it still reads from {store}. "
+                "Write to a new path."
             )
         update_table(root, folder, annotations(self) | changed, remove=list(opened.keys() - now.keys()))
         return None

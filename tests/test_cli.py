@@ -53,8 +53,12 @@ def test_run_gives_the_library_s_result(small, folder, output, proportions):
     assert (folder / "out.png").stat().st_size > 10_000
 
 
-@pytest.mark.parametrize("positions", ["tissue_positions.csv", "tissue_positions_list.csv", "tissue_positions.parquet"])
-def test_run_reads_space_ranger(small, folder, positions, monkeypatch):
+@pytest.mark.parametrize(
+    ("positions", "separator"),
+    [(name, separator) for name in ("tissue_positions.csv", "tissue_positions_list.csv") for separator in ",;"]
+    + [("tissue_positions.parquet", None)],
+)
+def test_run_reads_space_ranger(small, folder, positions, separator, monkeypatch):
     monkeypatch.setattr("stged._commands._save", lambda axes, path: path.touch())
     spots = small[0]
     (spatial := folder / "outs" / "spatial").mkdir(parents=True)
@@ -71,7 +75,7 @@ def test_run_reads_space_ranger(small, folder, positions, monkeypatch):
     if positions.endswith("parquet"):
         table.to_parquet(spatial / positions)
     else:
-        table.to_csv(spatial / positions, index=False, header="list" not in positions)
+        table.to_csv(spatial / positions, index=False, header="list" not in positions, sep=separator)
     imsave(spatial / "tissue_lowres_image.png", np.ones((20, 20, 3)))
     factors = {"tissue_lowres_scalef": 0.01, "spot_diameter_fullres": 55}
     (spatial / "scalefactors_json.json").write_text(json.dumps(factors))

@@ -24,24 +24,24 @@ _SPOT_COLUMN = re.compile(
 _UNNAMED = re.compile(r"|Unnamed: \d+|\.\.\.\d+|index|id", re.IGNORECASE)
 
 
-def read_numbers(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Return the file's columns of numbers, indexed by its column of names."""
+def read_numbers(path: str | os.PathLike[str], header: list[str] | None = None) -> pd.DataFrame:
+    """Return the file's columns of numbers, indexed by its column of names. ``header`` is for a file that has none."""
     name = os.fspath(path)
     try:
         with (gzip.open if name.lower().endswith(".gz") else open)(name, "rt", encoding="utf-8-sig") as file:
             text = file.read(MAX_CHARACTERS + 1)
         if len(text) > MAX_CHARACTERS:
             raise ValueError(f"it is longer than the limit of {MAX_CHARACTERS:,} characters.")
-        return _parse(unicodedata.normalize("NFC", text))
+        return _parse(unicodedata.normalize("NFC", text), header)
     except (UnicodeDecodeError, gzip.BadGzipFile, EOFError) as error:
         raise ValueError(f"Cannot read {name!r} as UTF-8 text ({error}). Save the table as UTF-8 CSV.") from None
     except (ValueError, csv.Error) as error:
         raise ValueError(f"Cannot read {name!r}: {error}") from None
 
 
-def _parse(text: str) -> pd.DataFrame:
+def _parse(text: str, header: list[str] | None) -> pd.DataFrame:
     separator = _separator(text)
-    header, lines, rows = _split(text, separator)
+    header, lines, rows = _split(text, separator, header)
     columns = list(zip(*rows, strict=True))
     if {"first_type", "second_type"} <= set(header):
         raise ValueError("it holds RCTD's doublet calls, not a column per cell type. Write results$weights instead.")
@@ -69,7 +69,7 @@ def _parse(text: str) -> pd.DataFrame:
             "The table needs one row per spot and one column per cell type."
         )
     if left_out:
-        warn(f"The columns {listed(left_out)} hold text, and are left out of the proportions.")
+        warn(f"The columns {listed(left_out)} hold text, and are left out.")
     table = pd.DataFrame(np.column_stack(numbers), index=names, columns=labels)
     return table.iloc[:-1] if names[-1].lower() in ("total", "sum", "grand total") else table
 
@@ -84,7 +84,7 @@ def _separator(text: str) -> str:
     return max(_SEPARATORS, key=numbers)
 
 
-def _split(text: str, separator: str) -> tuple[list[str], list[int], list[list[str]]]:
+def _split(text: str, separator: str, header: list[str] | None) -> tuple[list[str], list[int], list[list[str]]]:
     """Return the header, and the line number and cells of each row below it, all of one width."""
     reader = csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True)
     found = [
@@ -92,6 +92,8 @@ def _split(text: str, separator: str) -> tuple[list[str], list[int], list[list[s
     ]
     width = Counter(len(row) for _, row in reversed(found)).most_common(1)[0][0] if found else 0
     start = next((i for i, (_, row) in enumerate(found) if not _is_title(row, width)), len(found))
+    if header:
+        found.insert(start, (0, header))
     if len(found) < start + 2:
         raise ValueError("it is empty, or has no rows below its header.")
     header = [cell.strip() for cell in found[start][1]]

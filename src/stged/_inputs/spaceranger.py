@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._logging import listed
+from .delimited import read_numbers
 
 _COUNTS = "*filtered_feature_bc_matrix.h5"
 _COLUMNS = ["in_tissue", "array_row", "array_col", "pxl_row_in_fullres", "pxl_col_in_fullres"]
@@ -32,7 +33,7 @@ def read_spaceranger(folder: Path) -> AnnData:
     if len(missing := adata.obs_names.difference(positions.index)):
         raise ValueError(f"The tissue positions in {folder / 'spatial'} lack the barcodes {listed(missing, 3)}.")
     positions = positions.loc[adata.obs_names]
-    adata.obs[_COLUMNS[:3]] = positions[_COLUMNS[:3]].to_numpy(np.int64)
+    adata.obs = positions.filter(_COLUMNS[:3]).dropna(axis=1).astype(np.int64).set_axis(adata.obs_names)
     adata.obsm["spatial"] = positions[["pxl_col_in_fullres", "pxl_row_in_fullres"]].to_numpy(np.float64)
     images = {size: folder / "spatial" / f"tissue_{size}_image.png" for size in ("hires", "lowres")}
     if (factors := folder / "spatial" / "scalefactors_json.json").is_file():
@@ -49,14 +50,12 @@ def _positions(folder: Path) -> pd.DataFrame:
     file = _only(folder, "tissue_positions.*", "tissue_positions_list.csv")
     if file.suffix == ".parquet":
         return pd.read_parquet(file).set_index("barcode")
-    table = pd.read_csv(file, header=None, index_col=0, dtype=str).dropna(how="all")
-    if table.shape[1] != len(_COLUMNS):
-        raise ValueError(
-            f"{file} must have Space Ranger's six comma-separated columns: barcode, {', '.join(_COLUMNS)}."
-        )
-    if str(table.index[0]).lower() == "barcode":
-        return table.iloc[1:].set_axis(table.iloc[0].str.lower(), axis=1).astype(float)
-    return table.set_axis(_COLUMNS, axis=1).astype(float)
+    has_header = b"barcode" in file.read_bytes().lower()  # whatever the name says: people rename it for older readers
+    table = read_numbers(file, header=None if has_header else ["barcode", *_COLUMNS])
+    table.columns = table.columns.str.lower().str.replace(" ", "_")
+    if lacking := [name for name in _COLUMNS[3:] if name not in table]:
+        raise ValueError(f"{file} lacks Space Ranger's columns {listed(lacking)}. It has {listed(table)}.")
+    return table
 
 
 def _only(folder: Path, *patterns: str) -> Path:

@@ -130,3 +130,13 @@ def test_wrong_usage_exits_with_2(capsys):
 def test_import_and_help_load_nothing_heavy():
     code = "import sys, stged.cli; print(sorted({'anndata', 'numba', 'scanpy', 'matplotlib'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_errors_name_the_option_and_a_key_may_hold_a_dot(small, folder, capsys):
+    assert main([*RUN[:4], "-o", "out.h5ad"]) == 1
+    assert "--cell-type-key must name" in capsys.readouterr().err
+    spots = small[0].copy()
+    spots.obsm["rctd.weights"] = spots.obsm.pop("proportions")
+    spots.write_h5ad("spots.h5ad")
+    assert main([*RUN[:-1], "rctd.weights", "-o", "out.h5ad"]) == 0
+    np.testing.assert_allclose(fibroblasts("out.h5ad"), small[2], atol=1e-4)

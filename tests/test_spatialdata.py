@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import stged as st
+from stged.cli import main
 
 NAME = "T/NK cells (CD8+)"
 ARGS = {"cell_type_key": "cell_type", "proportions": "proportions", "rename": {"T cells": NAME}}
@@ -59,3 +60,29 @@ def test_out_of_core_keeps_the_other_elements(tissue, tmp_path, from_disk):
     result = read_zarr(tmp_path / "out.zarr")
     assert_same(st.get.expression(result, NAME), expected)
     assert (result["he"].shape, len(result["spots"])) == ((3, 40, 40), 250)
+
+
+def test_the_shell_keeps_the_other_elements_with_the_papers_model_too(tissue, tmp_path, monkeypatch):
+    from spatialdata import read_zarr
+
+    monkeypatch.chdir(tmp_path)
+    tissue[0].write("data.zarr")
+    tissue[1].write_h5ad("cells.h5ad")
+    words = "run data.zarr -r cells.h5ad -k cell_type --model least_squares -o out.zarr"
+    assert main(words.split()) == 0
+    assert (read_zarr("out.zarr")["he"].shape, read_zarr("out.zarr")["table"].uns["stged"]["model"]) == (
+        (3, 40, 40),
+        "least_squares",
+    )
+
+
+def test_a_column_that_spatialdata_refuses_is_not_saved_in_place(tissue, tmp_path):
+    from spatialdata import read_zarr
+
+    result = st.tl.deconvolve(*tissue[:2], **ARGS, output=tmp_path / "out.zarr")
+    result.obs["note"] = 1
+    result.write_zarr(tmp_path / "out.zarr")
+    result.obs["my note"] = 1
+    with pytest.raises(ValueError, match="my note"):
+        result.write_zarr(tmp_path / "out.zarr")
+    assert "note" in read_zarr(tmp_path / "out.zarr")["table"].obs

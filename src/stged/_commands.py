@@ -12,11 +12,13 @@ from . import datasets, io, pl, tl
 from ._files import check_output, is_zarr, staged
 from ._inputs.coordinates import read_coordinates
 from ._inputs.spaceranger import read_spaceranger
+from ._inputs.table import read_table
 from ._store.on_disk import annotated_elements, table_folder, write_settings
 
 matplotlib.use("agg")
 
 _FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+_TABLES = (".csv", ".tsv", ".txt", ".gz")  # another name that no file has is taken for a key of obsm
 
 
 def demo() -> list[Path]:
@@ -51,7 +53,7 @@ def run(
     if picture.suffix.lower() not in _FIGURE_SUFFIXES:
         raise ValueError(f"--figure must end in one of {', '.join(_FIGURE_SUFFIXES)}, and {picture} does not.")
     is_spaceranger = source.is_dir() and not is_zarr(source)
-    is_file = proportions is not None and (Path(proportions).is_file() or Path(proportions).suffix != "")
+    is_file = proportions is not None and (Path(proportions).is_file() or Path(proportions).suffix.lower() in _TABLES)
     inputs = [Path(p) for p in (None if is_spaceranger else spots, reference, proportions if is_file else None) if p]
     check_output(target, inputs, overwrite=overwrite, option="--overwrite")
     check_output(picture, [*inputs, target], overwrite=overwrite, option="--overwrite")
@@ -62,6 +64,13 @@ def run(
         if target.suffix == ".zarr" and options["model"] == "counts":
             data = read_spaceranger(source) if is_spaceranger else source
             adata = tl.deconvolve(data, **options, table_key=table_key, output=new_target)
+        elif target.suffix == ".zarr" and (source / "tables").is_dir():
+            import spatialdata
+
+            data = spatialdata.read_zarr(source)
+            tl.deconvolve(data, **options, table_key=table_key)
+            data.write(new_target)
+            adata = read_table(data, table_key)
         else:
             adata = read_spaceranger(source) if is_spaceranger else _read(source, table_key)
             tl.deconvolve(adata, **options)

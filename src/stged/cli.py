@@ -1,6 +1,7 @@
 """The ``stged`` command."""
 
 import argparse
+import re
 import signal
 import sys
 import warnings
@@ -10,6 +11,7 @@ from typing import NoReturn
 from . import __version__
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
+_ARGUMENTS = re.compile(r"(?<!\S)((cell_type|library|spatial|connectivity|table)_key|reference_layer|gene_symbols)\b")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,7 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _say(kind: str, message: object) -> None:
-    print(f"stged: {kind}: {' '.join(str(message).split())}", file=sys.stderr)
+    line = _ARGUMENTS.sub(lambda name: "--" + name[0].replace("_", "-"), " ".join(str(message).split()))
+    print(f"stged: {kind}: {line}", file=sys.stderr)
 
 
 def _parser() -> argparse.ArgumentParser:

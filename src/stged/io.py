@@ -64,6 +64,6 @@ def open_result(path: str | os.PathLike[str], *, table_key: str | None = None) -
     >>> st.tl.subpopulations(result, "Fibroblasts")
     >>> result.write_zarr("result.zarr")
     """
-    from ._store.on_disk import open_table
+    from ._store.open_table import open_table
 
     return open_table(Path(path).expanduser(), table_key)

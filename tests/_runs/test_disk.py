@@ -171,3 +171,51 @@ def test_a_subset_or_copy_never_empties_the_store_that_it_reads(cohort, tmp_path
     derived.write_h5ad(tmp_path / "new.h5ad")
     for saved in (ad.read_zarr(tmp_path / "new.zarr"), ad.read_h5ad(tmp_path / "new.h5ad"), derived.to_memory()):
         assert_same_fit(saved, derive(expected))
+
+
+@pytest.fixture
+def result(cohort, tmp_path):
+    spots = cohort[0].copy()
+    spots.layers["counts"] = spots.X.copy()
+    spots.obs["note"] = np.array(["edge", np.nan], object)[np.arange(spots.n_obs) % 2]
+    return st.tl.deconvolve(spots, cohort[1], **ARGS, layer="counts", output=tmp_path / "out.zarr")
+
+
+def test_layers_and_missing_text_are_kept(cohort, result):
+    assert_same_fit(result, cohort[2])
+    assert (result.layers["counts"].compute() != cohort[0].X).nnz == 0
+    assert result.obs["note"].isna().sum() == result.n_obs // 2
+
+
+def test_a_renamed_layer_is_never_saved_as_zeros(cohort, result, tmp_path):
+    result.layers["umis"] = result.layers["counts"]
+    del result.layers["counts"]
+    result.write_zarr(tmp_path / "out.zarr")
+    with pytest.raises(OSError, match="Open the result again"):
+        result.write_zarr(tmp_path / "out.zarr")
+    assert (ad.read_zarr(tmp_path / "out.zarr").layers["umis"] != cohort[0].X).nnz == 0
+
+
+def test_a_result_whose_store_was_replaced_neither_reads_nor_saves(cohort, result, tmp_path):
+    path = tmp_path / "out.zarr"
+    st.tl.deconvolve(*cohort[:2], **ARGS, output=path, overwrite=True)
+    before = digest(path)
+    for call in (lambda: st.get.expression(result, "T cells"), lambda: result.write_zarr(path)):
+        with pytest.raises(OSError, match="Open the result again"):
+            call()
+    assert digest(path) == before
+
+
+def test_a_new_raw_is_not_dropped_in_silence(result, tmp_path):
+    result.raw = result.to_memory()
+    with pytest.raises(ValueError, match="new path"):
+        result.write_zarr(tmp_path / "out.zarr")
+
+
+@pytest.mark.parametrize("method", ["write", "write_h5ad"])
+def test_an_opened_h5ad_is_not_written_over(cohort, tmp_path, method):
+    path = tmp_path / "result.h5ad"
+    cohort[2].copy().write_h5ad(path)
+    with pytest.raises(ValueError, match="new path"):
+        getattr(st.io.open_result(path), method)(path)
+    assert_same_fit(st.io.open_result(path), cohort[2])

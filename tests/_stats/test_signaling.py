@@ -3,11 +3,11 @@ import pytest
 import scipy.sparse as sp
 from scipy.stats import norm
 
+from stged._models.shares import influence
 from stged._stats.signaling import (
     are_in_contact,
     cell_like_rows,
     detection_rate,
-    influence,
     is_leaked,
     rises_with_share,
     with_unreported,
@@ -31,7 +31,8 @@ def test_a_type_keeps_ten_pools():
 @pytest.mark.parametrize(
     ("level", "share", "rows", "reference", "leaked"),
     [
-        (0.5, 0.05, 10, [1, 0], False),  # strong in the fit
+        (0.5, 0.3, 10, [1, 0], False),  # strong in the fit
+        (0.5, 0.1, 10, [1, 0], True),  # but by the others' counts
         (0.1, 0.05, 10, [1, 1], True),  # low, and swamped by the others
         (0.1, 0.4, 10, [1, 0.1], False),  # low, but on its own
         (0.1, 0.4, 10, [1, 0.01], True),
@@ -79,7 +80,7 @@ def test_a_marker_does_not_vouch_for_the_share_that_it_made():
     counts = rng.multinomial(500, mean, 2000)
     weighted = signatures / signatures.sum(0) / np.sqrt(mean)[:, None]
     shares = np.linalg.lstsq(weighted, (counts / 500 / np.sqrt(mean)).T)[0].T
-    slopes = influence(signatures, shares)
+    slopes = 2 * influence(signatures.T, shares).T
     assert rises_with_share(sp.csr_matrix(counts), totals, shares, 0 * slopes, slides)[:5, 0].max() < 1e-10
     assert rises_with_share(sp.csr_matrix(counts), totals, shares, slopes, slides)[:5, 0].min() > 0.05
 

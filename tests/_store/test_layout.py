@@ -113,3 +113,23 @@ def test_edited_proportions_are_refused(fitted):
     fitted.obsm["stged_proportions"].iloc[0, 0] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         st.get.expression(fitted)
+
+
+@pytest.mark.parametrize("merge", [None, "first", "same"])
+def test_concatenated_fits_are_refused_and_can_be_fitted_anew(tissue, merge):
+    spots, reference = tissue
+    halves = [st.tl.deconvolve(spots[part].copy(), reference, **ARGS, copy=True) for part in np.s_[:400, 400:]]
+    for half in halves:
+        add_result(half)
+    joined = ad.concat(halves, merge=merge, uns_merge=merge, pairwise=True)
+    with pytest.raises(KeyError, match="concatenating"):
+        st.get.pseudobulk(joined)
+    for adata in (joined, spots):
+        st.tl.deconvolve(adata, reference, **ARGS)
+    np.testing.assert_array_equal(st.get.pseudobulk(joined).X, st.get.pseudobulk(spots).X)
+    assert (set(joined.obs), set(joined.obsm)) == (set(spots.obs), set(spots.obsm))
+
+
+def test_parts_of_one_fit_can_be_joined_again(fitted):
+    joined = ad.concat([fitted[:400], fitted[400:]], merge="first", uns_merge="first", pairwise=True)
+    np.testing.assert_array_equal(st.get.pseudobulk(joined).X, st.get.pseudobulk(fitted).X)

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
 from hypothesis import given
 from hypothesis import strategies as hs
 
@@ -78,3 +78,9 @@ def test_spatialdata_centroids():
 def test_refusals(options, message):
     with pytest.raises((ValueError, KeyError), match=message):
         st.evaluate.bin_cells(make_cells(), **{"cell_type_key": "type", "bin_size": 25} | options)
+
+
+def test_spots_with_a_slash_in_a_type_can_be_saved(tmp_path):
+    spots = st.evaluate.bin_cells(make_cells(), cell_type_key="type", bin_size=20)[0]
+    spots.write_h5ad(tmp_path / "spots.h5ad")
+    assert list(st.get.proportions(read_h5ad(tmp_path / "spots.h5ad"), "proportions")) == ["T/NK", "b", "c"]

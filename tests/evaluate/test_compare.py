@@ -69,3 +69,11 @@ def test_a_warning_of_every_method_is_given_once():
     with pytest.warns(UserWarning, match="signatures are weak") as caught:
         st.evaluate.compare(spots, reference, truth, cell_type_key="cell_type")
     assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_types_are_scored_however_the_reference_spells_them():
+    spots, reference, truth = st.datasets.simulated(n_spots=50, n_genes=320, return_truth=True)
+    options = {"cell_type_key": "cell_type", "methods": "counts"}
+    expected = st.evaluate.compare(spots, reference, truth, **options)
+    reference.obs["cell_type"] = reference.obs["cell_type"].cat.rename_categories(str.upper)
+    pd.testing.assert_frame_equal(st.evaluate.compare(spots, reference, truth, **options), expected)

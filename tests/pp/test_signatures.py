@@ -34,3 +34,13 @@ def test_an_edited_table_gives_the_result_of_cells_edited_alike(tissue):
         st.tl.deconvolve(spots, cells, cell_type_key="cell_type", **options),
     ]
     np.testing.assert_allclose(*(st.get.expression(fit).X.toarray() for fit in fits), atol=1e-4)
+
+
+def test_renamed_rows_keep_their_cell_numbers_or_are_reported(tissue):
+    spots, reference = tissue
+    table = st.pp.signatures(reference, cell_type_key="cell_type")
+    st.tl.proportions(spots, table, key_added="first")
+    st.tl.proportions(spots, table.rename(index=lambda name: name.replace(" ", "_")), key_added="second")
+    np.testing.assert_array_equal(spots.obsm["first"], spots.obsm["second"])
+    with pytest.warns(UserWarning, match="lacks 'CAFs'"):
+        st.tl.proportions(spots, table.rename(index={"Fibroblasts": "CAFs"}))

@@ -171,3 +171,16 @@ def test_plots(fitted):
     assert len(st.pl.communication(fitted, kind="network", pathways="PECAM1").patches) == 1
     with pytest.raises(KeyError, match="not tested: 'WNT'"):
         st.pl.communication(fitted, pathways="WNT")
+
+
+def test_other_genes_can_be_dropped_after_the_fit(fitted):
+    genes = sorted({gene for name in [*PAIRS["ligand"], *PAIRS["receptor"]] for gene in name.split("_")})
+    subset = fitted[:, fitted.var_names.isin(genes)].copy()
+    pd.testing.assert_frame_equal(signals(subset), signals(fitted))
+
+
+def test_symbols_that_r_has_changed_match_and_a_missing_one_is_named(fitted):
+    fitted.var_names = fitted.var_names.str.replace("PECAM1", "PECAM.1")
+    with pytest.warns(UserWarning, match="Not tested.*KDR_UNMEASURED"):
+        table = signals(fitted, interactions=PAIRS.replace("PECAM1", "PECAM-1"))
+    assert ("Endothelial cells", "Endothelial cells", "PECAM-1 - PECAM-1") in calls(table)

@@ -187,3 +187,16 @@ def test_markers_of_real_sections_land_in_their_type(shared, tmp_path, section, 
     rows = st.get.expression(ad.read_h5ad(tmp_path / "result.h5ad"))
     top = rows.to_df().groupby(rows.obs["cell_type"], observed=True).mean().idxmax()
     assert all(name in top[gene] for gene, name in markers.items())
+
+
+def test_the_stored_table_can_be_passed_back_under_its_safe_names(fitted, tissue):
+    st.tl.deconvolve(*tissue, cell_type_key="cell_type", proportions=fitted.obsm["stged_proportions"], key_added="new")
+    pd.testing.assert_frame_equal(st.get.proportions(tissue[0], "new"), st.get.proportions(fitted))
+
+
+def test_genes_can_be_named_by_a_column_of_symbols(tissue):
+    spots, reference = tissue
+    spots.var = spots.var.assign(symbol=spots.var_names).set_axis([f"ENSG{i:011}" for i in range(spots.n_vars)])
+    st.tl.deconvolve(spots, reference, cell_type_key="cell_type", gene_symbols="symbol", genes=["ACTA2"])
+    assert spots.var["symbol"][spots.var["stged_stored"]].tolist() == ["ACTA2"]
+    assert st.pl.expression(spots, "ACTA2", cell_types="Fibroblasts", mixed=False).get_title().startswith("ACTA2")

@@ -31,7 +31,9 @@ def test_is_fishers_test(seed):
             counts = [[len(side & query), len(side - query)] for side in (inside, outside)]
             expected[term] = fisher_exact(counts, alternative="greater").pvalue
     assert dict(zip(table["term"], table["pval"], strict=True)) == pytest.approx(expected)
-    np.testing.assert_allclose(table["padj"], false_discovery_control(table["pval"]))
+    tested = sum(3 <= len(members & universe) <= 15 for members in sets.values())
+    factor = max(tested / 2 / max(len(table), 1), 1)
+    np.testing.assert_allclose(table["padj"], np.minimum(factor * false_discovery_control(table["pval"]), 1))
     assert table["pval"].is_monotonic_increasing
     assert [set(found.split(";")) for found in table["genes"]] == [sets[term] & query for term in table["term"]]
 
@@ -134,3 +136,22 @@ def test_plot_draws_the_significant_terms():
     assert dots.get_sizes()[1] == pytest.approx(3 * dots.get_sizes()[0])
     assert "No term" in st.pl.enrichment(table).texts[0].get_text()
     assert "No term" in st.pl.enrichment(enrich([])).texts[0].get_text()
+
+
+def test_short_random_lists_are_not_enriched():
+    genes, rng = st.datasets.gene_ontology()["gene"].unique(), np.random.default_rng(0)
+    lists = [rng.choice(genes, size) for size in (2, 3, 4, 5, 7)]
+    assert all(st.tl.enrichment(names)["padj"].min() > 0.05 for names in lists)
+
+
+def test_symbols_that_r_has_changed_match():
+    assert enrich(["HLA.DRA"], gene_sets=SETS | {"antigens": ["HLA-DRA"]})["genes"].tolist() == ["HLA.DRA"]
+
+
+def test_the_tables_of_an_untested_type_give_an_empty_one():
+    assert enrich([], universe=[]).empty
+
+
+def test_a_term_may_start_with_a_quote(tmp_path):
+    (tmp_path / "sets.gmt").write_text(GMT.replace("first", '"Cold" tumors'))
+    assert enrich(gene_sets=tmp_path / "sets.gmt")["term"][0] == '"Cold" tumors'

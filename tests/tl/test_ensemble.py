@@ -76,3 +76,10 @@ def test_close_to_the_published_endecon_result(shared):
     tools = ["CARD", "SpatialDWLS", "RCTD", "cell2location", "SPOTlight", "Stereoscope"]
     table = combined(spots, [f"published_{tool}" for tool in tools])
     assert (table - spots.obsm["published_EnDecon"]).abs().to_numpy().mean() < 0.025
+
+
+def test_rename_reaches_a_name_that_r_has_changed(tissue):
+    spots, table = tissue[0], tissue[0].obsm["proportions"]
+    changed = table.rename(columns=lambda name: name.replace(" ", "."))
+    st.tl.ensemble(spots, [table, changed], rename={"T cells": "Lymphocytes"})
+    assert list(st.get.proportions(spots, "stged_ensemble")) == list(table.rename(columns={"T cells": "Lymphocytes"}))

@@ -57,3 +57,22 @@ def test_weighted_covariance():
     weights = np.array([[2, 1, 1, 0], [2, 2, 0, 0], [2, 0, 2, 0], [0, 0, 0, 4]]) / 4
     centered = values - values.mean(0)
     np.testing.assert_allclose(weighted_covariance(values, graph), centered.T @ (weights + weights.T) @ centered / 8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_program_of_a_shallow_section_holds_no_stray_genes(seed):
+    rng = np.random.default_rng(seed)
+    means = np.sort(rng.lognormal(-2, 1, 2000))[::-1] * rng.lognormal(0, 0.7, (350, 1))
+    means[:, :8] *= rng.lognormal(0, 0.8, (350, 1))
+    spots = ad.AnnData(sp.csr_matrix(rng.poisson(means)), obsm={"spatial": rng.random((350, 2))})
+    st.tl.deconvolve(spots, proportions=np.ones((350, 1)), cell_types=["only"])
+    st.tl.gene_programs(spots, "only")
+    genes = st.get.gene_programs(spots, "only")["gene"].astype(int)
+    assert (genes < 8).sum() == 8
+    assert (genes >= 8).sum() <= 1
+
+
+def test_the_papers_model_comes_with_a_warning(tissue):
+    st.tl.deconvolve(*tissue, cell_type_key="cell_type", proportions="proportions", model="least_squares")
+    with pytest.warns(UserWarning, match="structure that is not there"):
+        st.tl.gene_programs(tissue[0], TYPE)

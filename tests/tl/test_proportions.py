@@ -125,3 +125,19 @@ def test_accuracy_on_binned_cells(shared):
         spots, reference = (ad.read_h5ad(shared / "cases" / case / f"{part}.h5ad") for part in ("spots", "reference"))
         errors.append(rmse(estimate(spots, reference), spots.obsm["proportions"]))
     assert np.mean(errors) <= 0.11
+
+
+def test_genes_that_an_outer_join_filled_with_zeros_are_left_out(tissue):
+    spots, reference = tissue
+    kept = np.random.default_rng(0).random(spots.n_vars) > 0.2
+    estimates = []
+    for join in ("inner", "outer"):
+        both = ad.concat([spots, spots[:, kept]], join=join, label="library_id", index_unique="-")
+        st.tl.proportions(both, reference, cell_type_key="cell_type", library_key="library_id")
+        estimates.append(st.get.proportions(both).to_numpy())
+    assert np.abs(estimates[0] - estimates[1]).sum(1).mean() / 2 < 0.02
+
+
+def test_a_rename_that_names_no_type_is_reported(tissue):
+    with pytest.warns(UserWarning, match="rename has 'Bcells'"):
+        st.tl.proportions(*tissue, cell_type_key="cell_type", rename={"T cells": "Lymphoid", "Bcells": "Lymphoid"})

@@ -32,3 +32,17 @@ def test_refusals(fitted):
         st.tl.region_enrichment(fitted, region_key="zone")
     with pytest.raises(KeyError, match=r"Run st\.tl\.subpopulations"):
         st.tl.region_enrichment(fitted, "Tumor cells")
+
+
+def test_subpopulations_that_the_user_has_named_and_merged(fitted):
+    st.tl.subpopulations(fitted, "Tumor cells")
+    column = "stged_subpopulation_Tumor_cells"
+    fitted.obs[column] = fitted.obs[column].map({"0": "basal", "1": "basal", "2": "luminal"})
+    st.tl.region_enrichment(fitted, "Tumor cells")
+    assert set(st.get.region_enrichment(fitted, "Tumor cells")["subpopulation"]) == {"basal", "luminal"}
+
+
+def test_a_region_that_is_a_whole_slide_is_refused(fitted):
+    fitted.obs["half"] = np.arange(fitted.n_obs) < 400
+    with pytest.raises(ValueError, match="one value per slide"):
+        st.tl.region_enrichment(fitted, region_key="half", library_key="half")

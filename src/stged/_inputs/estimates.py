@@ -72,5 +72,7 @@ def _read(adata: AnnData, name: str, estimate: Any, new_names: dict[str, str]) -
         table = read_proportions(adata, estimate)
     except (TypeError, ValueError) as error:
         raise type(error)(f"In the estimate {name!r}: {error}") from None
-    table.columns = [new_names.get(column, column) for column in table.columns]
+    columns, renamed = list(table.columns), list(new_names.values())
+    positions = match_names(columns, list(new_names))[0]
+    table.columns = [renamed[i] if i >= 0 else column for column, i in zip(columns, positions, strict=True)]
     return table if table.columns.is_unique else table.T.groupby(level=0, sort=False).sum().T

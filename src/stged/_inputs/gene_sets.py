@@ -1,6 +1,5 @@
 """Lists of genes, and named sets of them from a GMT file, a mapping or a table."""
 
-import csv
 import gzip
 import os
 from collections.abc import Iterable, Mapping
@@ -48,9 +47,9 @@ def _long(sets: Iterable[tuple[str, str, Iterable[str]]]) -> pd.DataFrame:
 def _read_gmt(path: Path) -> list[tuple[str, str, list[str]]]:
     """Read lines of a name, a description and genes, separated by tabs."""
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as file:
-            lines = [[field.strip() for field in line] for line in csv.reader(file, delimiter="\t", strict=True)]
-    except (UnicodeError, csv.Error, EOFError, gzip.BadGzipFile) as error:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            lines = [[_unquoted(field.strip()) for field in line.split("\t")] for line in file]
+    except (UnicodeError, EOFError, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is not a GMT file of tab-separated UTF-8 text: {error}.") from error
     sets: dict[str, tuple[str, str, list[str]]] = {}
     for number, fields in enumerate(lines, 1):
@@ -65,3 +64,8 @@ def _read_gmt(path: Path) -> list[tuple[str, str, list[str]]]:
         if sets.setdefault(fields[0], entry) != entry:
             raise ValueError(f"Line {number} of {path} names a second set {fields[0]!r}. Rename or remove one.")
     return list(sets.values())
+
+
+def _unquoted(field: str) -> str:
+    """GMT has no quoting, so a quote is text, unless a spreadsheet has put the whole field in them."""
+    return field[1:-1].replace('""', '"').strip() if len(field) > 1 and field[0] == field[-1] == '"' else field

@@ -18,7 +18,10 @@ _FEWEST_SHARED = 10
 
 
 def gene_positions(adata: AnnData, genes: str | Iterable[str]) -> np.ndarray:
-    """Return the columns of ``genes``, in the order given. A name that several columns have gives each of them."""
+    """Return the columns of ``genes``, in the order given. A name that several columns have gives each of them.
+
+    They are among ``var_names``, or else all in one column of ``var``, such as the symbols beside Ensembl ids.
+    """
     wanted = as_names(genes if pd.api.types.is_list_like(genes) else [genes])
     if not wanted:
         raise ValueError("genes is empty. Name at least one of adata.var_names.")
@@ -26,6 +29,10 @@ def gene_positions(adata: AnnData, genes: str | Iterable[str]) -> np.ndarray:
         raise KeyError(f"adata has no genes, so it lacks {listed(wanted)}. Check how it was subset.")
     positions, missing = adata.var_names.get_indexer_non_unique(pd.Index(wanted))
     if len(missing):
+        for symbols in _name_columns(adata.var)[1:]:
+            positions, lacking = pd.Index(as_names(symbols)).get_indexer_non_unique(pd.Index(wanted))
+            if not len(lacking):
+                return positions
         unknown = list(dict.fromkeys(wanted[i] for i in missing))
         names = as_names(adata.var_names.unique())
         similar = [names[i] for i in match_names(unknown, names)[0] if i >= 0]

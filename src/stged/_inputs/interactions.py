@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from .._logging import listed
+from .names import symbol_key
 
 Pairs: TypeAlias = pd.DataFrame | Iterable[tuple[str, str]]
 
@@ -40,8 +41,8 @@ def read_pairs(pairs: Pairs, argument: str) -> pd.DataFrame:
 
 
 def subunits(name: str, genes: Container[str]) -> list[str]:
-    """Split a name into its genes, in capitals, unless all of it is one of ``genes``."""
-    name = name.upper()
+    """Split a name into its genes, by their keys, unless all of it is one of ``genes``."""
+    name = symbol_key(name)
     return [name] if name in genes else list(filter(None, name.split("_")))
 
 
@@ -56,10 +57,10 @@ def read_prior(prior: pd.DataFrame, symbols: Collection[str]) -> pd.DataFrame:
             f"prior has {len(prior):,} rows of target genes and {prior.shape[1]:,} columns of ligands, so it looks "
             "transposed. Pass prior.T."
         )
-    known = {name.upper() for name in symbols}
+    known = {symbol_key(name) for name in symbols}
     targets, ligands = (pd.Index(list(map(str, names)), dtype=object) for names in prior.axes)
-    is_known = [name.upper() in known for name in ligands]
-    if not any(is_known) or known.isdisjoint(name.upper() for name in targets):
+    is_known = [symbol_key(name) in known for name in ligands]
+    if not any(is_known) or known.isdisjoint(symbol_key(name) for name in targets):
         raise ValueError(
             f"prior must have genes of the fit ({listed(list(symbols)[:3])}) as its rows ({listed(targets[:3])}) and "
             f"as its columns ({listed(ligands[:3])}). "

@@ -28,6 +28,11 @@ def as_names(values: Iterable[object]) -> list[str]:
     return [value if type(value) is str else as_name(value) for value in values]
 
 
+def symbol_key(symbol: str) -> str:
+    """Spell a gene's symbol so that it matches whatever its case, also after R has made ``HLA-DRA`` ``HLA.DRA``."""
+    return symbol.upper().replace(".", "-")
+
+
 def read_rename(rename: Mapping[Any, Any] | None) -> dict[str, str]:
     """Check a mapping from old to new type names."""
     if rename is None:

@@ -11,6 +11,7 @@ from scipy.sparse import issparse
 from .._logging import listed, warn
 from .._models.shares import unit
 from .._store import proportions as stored
+from .._store import safe_keys
 from .columns import is_whole_spot, type_columns
 from .names import as_names, check_type_count, match_names, read_rename
 
@@ -134,7 +135,8 @@ def _resolve_types(columns: list[str], known: list[str], new_names: dict[str, st
             f"The columns {listed(ambiguous)} of proportions are ambiguous: {column!r} could be {listed(options)}, and "
             "several names have the same form once R has changed them. Give each its real name with rename."
         )
-    names = [targets[i] if i >= 0 else column for column, i in zip(columns, positions, strict=True)]
+    by_key = dict(zip(safe_keys(known), known, strict=True))  # as in obsm["stged_proportions"]
+    names = [targets[i] if i >= 0 else by_key.get(column, column) for column, i in zip(columns, positions, strict=True)]
     if unused := [old for old, new in new_names.items() if old not in names and new not in known]:
         warn(f"rename has {listed(unused)}, which neither proportions nor the reference has.")
     return [new_names.get(name, name) for name in names]

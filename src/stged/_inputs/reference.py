@@ -97,13 +97,19 @@ def read_reference(
     layer: str | None = None,
     gene_symbols: str | None = None,
     rename: Mapping[Any, Any] | None = None,
+    with_proportions: bool = False,
 ) -> Reference:
-    """Read labelled cells or a table of means. Of the spots, only ``var`` is used."""
+    """Read labelled cells or a table of means. Of the spots, only ``var`` is used.
+
+    ``with_proportions`` says that ``rename`` may also hold the names of a table of proportions.
+    """
     if isinstance(reference, pd.DataFrame):
         if layer is not None:
             raise ValueError(f"reference_layer={layer!r} is for an AnnData, but reference is a table. Leave it out.")
         reference, cell_type_key = table_as_anndata(reference, adata.var_names), "cell_type"
     types = read_types(reference, cell_type_key=cell_type_key, layer=layer, rename=rename, argument="reference_layer")
+    if not with_proportions:
+        types.warn_of_unused_names()
     pairs = pair_genes(types.var, adata.var, gene_symbols)
     summed = np.ascontiguousarray(types.summed @ pairs)
     if not summed.any():

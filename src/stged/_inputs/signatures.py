@@ -33,6 +33,14 @@ class TypeCounts:
     counts: csr_matrix | None
     row_types: np.ndarray
     var: pd.DataFrame
+    unused_names: list[str]  # the keys of ``rename`` that name no label
+
+    def warn_of_unused_names(self) -> None:
+        """Report a slip in ``rename``, where it can be meant for nothing but the reference."""
+        if self.unused_names:
+            warn(
+                f"rename has {listed(self.unused_names)}, which the reference lacks. It has {listed(self.cell_types)}."
+            )
 
 
 def read_types(
@@ -44,6 +52,7 @@ def read_types(
     matrix, var = count_slot(reference, layer, name="reference", argument=argument)
     labels = _label_column(reference, cell_type_key)
     row_types, cell_types = read_labels(labels, rename)
+    unused_names = sorted(set(read_rename(rename)) - set(as_names(labels.unique())) - set(cell_types))
     means = as_csr(matrix) if labels.is_unique else None
     if means is not None and ("n_cells" in reference.obs or not is_whole(means.data)):
         counts, (rows, weights, sized) = None, _means_as_counts(means, reference.obs.get("n_cells"))
@@ -62,7 +71,7 @@ def read_types(
             f"The reference has {WEAK_CELLS} cells or fewer, or no counts, of {listed(weak)}, so these signatures are "
             "weak. rename can merge such a type with a related one."
         )
-    return TypeCounts(cell_types, summed, n_cells, sized, counts, row_types, var)
+    return TypeCounts(cell_types, summed, n_cells, sized, counts, row_types, var, unused_names)
 
 
 def read_labels(labels: pd.Series, rename: Mapping[Any, Any] | None = None) -> tuple[np.ndarray, list[str]]:
@@ -92,11 +101,15 @@ def table_as_anndata(table: pd.DataFrame, genes: pd.Index) -> AnnData:
         raise ValueError(
             f"The table of means given as reference repeats the types {listed(names[names.duplicated()])}."
         )
-    n_cells = pd.Series([known_cells.get(name, np.nan) for name in names], dtype=float)
+    n_cells = pd.Series(np.append(list(known_cells.values()), np.nan)[match_names(list(names), list(known_cells))[0]])
     if "n_cells" in table:
         n_cells, table = table["n_cells"], table.drop(columns="n_cells")
-    elif n_cells.notna().any():
-        n_cells = n_cells.fillna(n_cells.median())  # rows that the user added to st.pp.signatures' table, or renamed
+    elif known_cells and n_cells.hasnans:
+        warn(
+            f"attrs['n_cells'] of the table of means lacks {listed(names[n_cells.isna()])}, so a typical number of "
+            "cells is assumed. Add them there, or rename types with rename."
+        )
+        n_cells = n_cells.fillna(np.median(list(known_cells.values())))
     obs = pd.DataFrame({"cell_type": pd.Categorical(names, names), "n_cells": n_cells.to_numpy()}, index=names)
     means = AnnData(table.to_numpy(np.float64, na_value=np.nan), obs=obs)
     means.var_names = as_names(table.columns)

@@ -29,3 +29,14 @@ def reference_profiles(summed: np.ndarray, pseudocount: float, blend: float) -> 
     shrunk = unit(base * (summed + pseudocount) / (summed.sum(1, keepdims=True) * base + pseudocount))
     shrunk[:, ~detected] = base[detected].min()
     return unit(shrunk + blend * shrunk.mean(0))
+
+
+def influence(profiles: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Types x genes: how far a gene's fraction of a spot would move a type's share that is estimated from the spot.
+
+    With m the mean profile, the linear estimate of a share has the slope (mu / m - 1) / sum (mu - m)^2 / m.
+    """
+    profiles = unit(profiles)
+    mean = unit(shares.sum(0)) @ profiles + 1e-30
+    contrast = profiles / mean - 1
+    return np.maximum(contrast, 0) / ((contrast**2 @ mean)[:, None] + 1e-12)

@@ -89,6 +89,7 @@ def make_plan(
             layer=options.reference_layer,
             gene_symbols=options.gene_symbols,
             rename=rename,
+            with_proportions=proportions is not None,
         )
         names = cells.cell_types
     if proportions is not None:

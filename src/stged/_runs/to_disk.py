@@ -19,11 +19,11 @@ from .._store.on_disk import (
     annotations,
     matrices,
     open_group,
-    open_table,
     table_folder,
     update_table,
     write_elements,
 )
+from .._store.open_table import open_table, origin_of
 from .disk import OnDisk, check_block, stored_counts
 from .plan import Options, Plan
 from .run import run
@@ -49,7 +49,7 @@ def run_to_disk(
         raise ValueError(f"output is written as a Zarr store, so name it {output.with_suffix('.zarr')}.")
     path = Path(data).expanduser().resolve() if isinstance(data, str | os.PathLike) else None
     given = read_table(data, table_key) if path is None else open_table(path, table_key)
-    origins = [path, given.filename, getattr(data, "path", None), given.__dict__.get("_origin", [None])[0]]
+    origins = [path, given.filename, getattr(data, "path", None), origin_of(given)]
     check_output(output, [Path(p) for p in origins if p], overwrite=overwrite, option="overwrite=True")
     check_counts(count_slot(given, options.layer)[0][:_FIRST_ROWS], given, options.layer)
     plan = plan_for(data if path is None else annotated_elements(path, given), given)

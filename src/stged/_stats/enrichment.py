@@ -15,6 +15,8 @@ def over_representation(members: sp.csr_matrix, query: np.ndarray, universe_size
     hit = np.flatnonzero(overlaps)
     overlaps, sizes, query_size = overlaps[hit], np.diff(members.indptr)[hit].astype(np.int64), int(query.sum())
     pvals = np.clip(hypergeom.sf(overlaps - 1, universe_size, sizes, query_size), 0, 1)
+    # A short list hits few sets, and adjusting over those alone would call nearly any such list enriched.
+    family = max(members.shape[0] / 2 / max(len(hit), 1), 1)
     columns = {
         "overlap": overlaps,
         "set_size": sizes,
@@ -23,6 +25,6 @@ def over_representation(members: sp.csr_matrix, query: np.ndarray, universe_size
         "gene_ratio": overlaps / max(query_size, 1),
         "fold_enrichment": overlaps * universe_size / (sizes * query_size),
         "pval": pvals,
-        "padj": false_discovery_control(pvals),
+        "padj": np.minimum(family * false_discovery_control(pvals), 1),
     }
     return pd.DataFrame(columns, index=hit).sort_values("pval", kind="stable")

@@ -91,11 +91,15 @@ def _variable_genes(states: States, n_genes: int) -> tuple[pd.DataFrame, np.ndar
     effects = components.T @ residuals.matrix
     unexplained = np.maximum(n_spots - (effects**2).sum(0), 1e-3 * n_spots) * (residuals.scale > 0)
     # A gene's own noise is part of the components, and must not count as agreement with them.
-    squares = _without(effects - probes.T * unexplained, residuals.amount_errors()) ** 2
+    others = effects - probes.T * unexplained
+    squares = np.minimum(others**2, _without(others, residuals.amount_errors()) ** 2)
     own, foreign = squares[n_foreign:].sum(0), squares[:n_foreign].sum(0)
-    statistic = own * (n_spots - residuals.basis.shape[1]) / np.maximum(unexplained, 1e-12)
+    # A few stray counts in the spots where a component is extreme would otherwise pass for agreement.
+    observed = (components**2).T @ (residuals.matrix - components @ effects) ** 2
+    variances = np.maximum(observed, unexplained / (n_spots - residuals.basis.shape[1]) + 1e-12)
+    statistic = (squares / variances)[n_foreign:].sum(0)
     pvals = chdtrc(max(states.own.shape[1], 1), statistic.astype(float))
-    table = pd.DataFrame({"gene": np.arange(len(own)), "explained": own / n_spots, "pval": pvals})
+    table = pd.DataFrame({"gene": np.arange(len(own)), "explained": np.minimum(own / n_spots, 1), "pval": pvals})
     table["padj"] = false_discovery_control(pvals)
     least_change = _LEAST_CHANGE if residuals.data.are_counts else 0
     is_large = own > least_change**2 * residuals.scale**2 * (residuals.weights[residuals.sample] ** 2).sum()

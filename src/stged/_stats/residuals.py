@@ -13,7 +13,7 @@ from .._parallel import pieces
 
 _MOST_GENES = 3000
 _SAMPLE_SIZE = 5000
-MOSTLY_OWN = 0.5  # of a gene's counts
+MOSTLY_OWN, _HARDLY_OWN = 0.5, 0.2  # of a gene's counts
 _LEAST_DETECTED = 10  # spots of the sample
 _TYPICAL_CHANGE = 0.5  # relative to the mean
 _COMMON = 0.01  # of the counts
@@ -108,7 +108,7 @@ class Residuals:
             for effect in (patterns * share, patterns * (1 - share))
         )
         # Without counts, a spot's deviation is shared out by proportion whatever the gene, so this tells nothing.
-        fits_better = (own**2 > other**2 + 2) & self.data.are_counts
+        fits_better = (own**2 > other**2 + 2) & (self.shares[columns] > _HARDLY_OWN) & self.data.are_counts
         return np.where(fits_better | (self.shares[columns] > MOSTLY_OWN), own, 0)
 
     def _expected(self, columns: np.ndarray | slice = slice(None)) -> np.ndarray:

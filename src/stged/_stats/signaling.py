@@ -10,17 +10,15 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import ndtr
 
-from .._models.shares import unit
 from .._parallel import pieces
 
 CELL_DEPTH = 0.15  # counts per gene: 3,000 for a whole transcriptome
 _FEWEST_POOLS = 10
 _SPOTS_PER_PIECE = 2048
-_INFLUENCE_MARGIN = 2
 _DETECTED = 0.5  # counts; fewer round to none
 _FAINT, _PATCHY = 0.25, 0.5  # of a type's rows; a faint gene has no trimean unless they are pooled
 _LOW_LEVEL = 0.15  # of the highest type's level, in the fit
-_LOW_SHARE = 0.1  # of the gene's counts in the type's spots
+_LOW_SHARE, _MINOR_SHARE = 0.1, 0.2  # of the gene's counts in the type's spots
 _ABSENT, _LOW_REFERENCE = 0.04, 0.1  # of the highest type's level, in the reference
 
 
@@ -65,13 +63,14 @@ def is_leaked(
     """Genes x types: mark the genes whose counts in a type cannot be told from a spill of another type's.
 
     A gene is leaked where it is low next to the highest type, and either the others account for nearly all its
-    counts or the reference lacks it. One that few rows have is believed only if the reference has it too.
+    counts or the reference lacks it. So is one that the reference lacks and the others mostly account for.
+    One that few rows have is believed only if the reference has it too.
     """
     low = _relative(signatures) < _LOW_LEVEL
     leaked = low & (count_share < _LOW_SHARE)
     if reference is not None:
         known = _relative(reference)
-        leaked |= (known < _ABSENT) & (low | (detected < _PATCHY))
+        leaked |= (known < _ABSENT) & (low | (detected < _PATCHY) | (count_share < _MINOR_SHARE))
         leaked |= (known < _LOW_REFERENCE) & (detected < _FAINT)
     return leaked
 
@@ -95,18 +94,6 @@ def with_unreported(
         factors = 1 + hidden[rows] @ profiles.T / np.where(expected > 0, expected, np.inf)
         blocks.append(sp.csr_matrix(counts[rows].multiply(factors), dtype=counts.dtype))
     return sp.vstack(blocks, "csr")
-
-
-def influence(signatures: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Genes x types: how far a gene's fraction of a spot would move a type's share that is estimated from the spot.
-
-    With m the mean profile, the linear estimate of a share has the slope (mu / m - 1) / sum (mu - m)^2 / m. It gets
-    a margin, since real estimates lean harder on a type's best markers.
-    """
-    profiles = unit(signatures.T).T
-    mean = profiles @ unit(shares.sum(0))[:, None] + 1e-30
-    contrast = profiles / mean - 1
-    return _INFLUENCE_MARGIN * np.maximum(contrast, 0) / (mean.T @ contrast**2 + 1e-12)
 
 
 def rises_with_share(

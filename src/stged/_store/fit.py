@@ -124,6 +124,16 @@ class Fit:
         return self._by_type("varm", "reference") if f"{self.key}_reference" in self.adata.varm else None
 
     @property
+    def reference_profiles(self) -> pd.DataFrame | None:
+        """Genes x types: the same as shares of each type's counts, shrunk a little toward the other types'."""
+        return None if self.reference is None else self._by_type("varm", "reference_profiles")
+
+    @property
+    def influence(self) -> pd.DataFrame:
+        """Genes x types: how far a gene's fraction of a spot moves an estimate of the type's share."""
+        return self._by_type("varm", "influence")
+
+    @property
     def stored_genes(self) -> np.ndarray:
         """Per gene, whether the layers hold it."""
         return self._slot("var", "stored").to_numpy(bool)
@@ -189,9 +199,20 @@ class Fit:
         return self._slot(attribute, name)[list(self.record["keys"])].set_axis(self.cell_types, axis=1)
 
 
+def is_concatenated(adata: AnnData, key: str) -> bool:
+    """Whether some spots carry another fit than the one in ``uns``, as ``anndata.concat`` leaves them."""
+    record, marks = read_record(adata, key) or {}, adata.obs.get(f"{key}_fit")
+    return marks is not None and bool((marks != record.get("id")).any())
+
+
 def read_fit(adata: AnnData, key: str) -> Fit:
     """Open the fit that was stored under ``key``."""
     record = read_record(adata, key)
+    if is_concatenated(adata, key):
+        raise KeyError(
+            f"adata.uns has no fit under {key!r} that covers all spots, as after concatenating fitted objects. "
+            "Separate fits cannot be compared: run st.tl.deconvolve on the whole, with library_key."
+        )
     if record is None or "model" not in record:
         raise KeyError(f"adata.uns has no fit under {key!r}. Run st.tl.deconvolve first, or pass its key_added as key.")
     return Fit(adata, key, record)

@@ -1,5 +1,6 @@
 """Writing a deconvolution to an AnnData."""
 
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -9,9 +10,20 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
-from .fit import read_fit
+from .._models.shares import influence, reference_profiles
+from .fit import is_concatenated, read_fit
 from .proportions import holds_proportions, owned_proportion_slots, proportion_slots
 from .slots import header, read_record, replace, safe_keys, storable
+
+_PSEUDOCOUNT = 0.5  # so that a reference's type of few cells neither claims nor denies a rare gene
+_SLOTS = {
+    "obs": ["fit", "misfit", "spot_counts", "unassigned"],
+    "obsm": ["proportions", "total_counts", "spatial"],
+    "obsp": ["connectivities"],
+    "var": ["stored"],
+    "varm": ["signatures", "count_share", "influence", "reference", "reference_profiles"],
+    "uns": ["proportions"],
+}
 
 
 @dataclass(frozen=True)
@@ -42,13 +54,10 @@ def write_fit(adata: AnnData, key: str, fit: NewFit) -> None:
     slots |= proportion_slots(adata, f"{key}_proportions", fit.proportions, {})
     if holds_proportions(adata, f"{key}_proportions", fit.proportions):  # keep the record of how they were made
         slots[f"uns/{key}_proportions"] = adata.uns[f"{key}_proportions"]
-    for name, values in {
-        "signatures": fit.signatures,
-        "count_share": fit.count_share,
-        "reference": fit.reference,
-    }.items():
-        if values is not None:
-            slots[f"varm/{key}_{name}"] = pd.DataFrame(values.T, index=adata.var_names, columns=keys, dtype=np.float32)
+    for name, values in _gene_tables(fit).items():
+        slots[f"varm/{key}_{name}"] = pd.DataFrame(values.T, index=adata.var_names, columns=keys, dtype=np.float32)
+    fit_id = zlib.crc32(fit.signatures.tobytes() + fit.proportions.to_numpy().tobytes())
+    slots[f"obs/{key}_fit"] = np.full(adata.n_obs, fit_id)
     slots[f"var/{key}_stored"] = fit.stored_genes
     slots[f"obs/{key}_misfit"] = fit.misfit
     slots[f"obs/{key}_spot_counts"] = fit.spot_totals
@@ -61,6 +70,7 @@ def write_fit(adata: AnnData, key: str, fit: NewFit) -> None:
         slots[f"obsm/{key}_total_counts"] = pd.DataFrame(fit.total_counts, index=adata.obs_names, columns=keys)
         slots[f"obs/{key}_unassigned"] = np.maximum(fit.spot_totals - fit.total_counts.sum(1), 0)
     record = {
+        "id": fit_id,
         "model": fit.model,
         "params": params,
         "convergence": fit.convergence,
@@ -73,10 +83,34 @@ def write_fit(adata: AnnData, key: str, fit: NewFit) -> None:
     replace(adata, fit_slots(adata, key), slots | {f"uns/{key}": header() | storable(record)})
 
 
+def _gene_tables(fit: NewFit) -> dict[str, np.ndarray]:
+    """Types x genes. What takes all genes to work out is stored too, so that a subset of them gives the same result."""
+    profiles = np.expm1(fit.signatures) if fit.total_counts is None else fit.signatures
+    tables = {"signatures": fit.signatures, "count_share": fit.count_share}
+    tables["influence"] = influence(profiles, fit.proportions.to_numpy(float))
+    if fit.reference is not None:
+        tables |= {"reference": fit.reference, "reference_profiles": reference_profiles(fit.reference, _PSEUDOCOUNT, 0)}
+    return tables
+
+
 def fit_slots(adata: AnnData, key: str) -> list[str]:
     """Name the slots that a new fit under ``key`` replaces."""
+    if is_concatenated(adata, key):
+        return _leftovers(adata, key)
     old = read_fit(adata, key).slots if "model" in (read_record(adata, key) or {}) else []
     return old + owned_proportion_slots(adata, f"{key}_proportions")
+
+
+def _leftovers(adata: AnnData, key: str) -> list[str]:
+    """Name what concatenation may have kept of earlier fits, whose own lists of slots are gone."""
+    types = list(adata.obsm.get(f"{key}_proportions", []))
+    slots = [f"uns/{key}", *(f"{attribute}/{key}_{name}" for attribute, names in _SLOTS.items() for name in names)]
+    slots += [f"layers/{key}_{name}" for name in types]
+    endings = tuple(f"_{name}" for name in types)
+    for attribute in ("obs", "obsm"):
+        names = map(str, getattr(adata, attribute))
+        slots += [f"{attribute}/{name}" for name in names if name.startswith(f"{key}_") and name.endswith(endings)]
+    return slots
 
 
 def layer_keys(key: str, cell_types: Iterable[str]) -> list[str]:

@@ -73,7 +73,8 @@ def read_result(fit: Fit, tool: str, cell_type: object = None) -> Result:
         attribute, key = slot.split("/")
         name = key.removeprefix(f"{fit.key}_").removesuffix(f"_{fit.type_key(cell_type)}")
         if attribute == "obs":
-            obs[name] = fit.adata.obs[key].array[spots]
+            column = fit.adata.obs[key]  # the user may have named or merged groups
+            obs[name] = (column.astype("category") if column.dtype.kind == "O" else column).array[spots]
         else:
             obsm[name] = np.asarray(fit.adata.obsm[key])[spots]
     return Result(params, tables, pd.DataFrame(obs, index=fit.adata.obs_names[spots]), obsm)

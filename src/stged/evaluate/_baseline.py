@@ -90,6 +90,7 @@ def baseline(
             layer=reference_layer,
             gene_symbols=gene_symbols,
             rename=rename,
+            with_proportions=True,
         )
     table = read_proportions(spots, proportions, known_types=cells.cell_types if cells else None, rename=rename)
     present = is_present(table.to_numpy(), min_proportion)

@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._models.shares import unit
+from .._store import write_proportions
 
 
 def spots_and_truth(
@@ -22,7 +23,11 @@ def spots_and_truth(
     to_spots = sp.csr_matrix((np.ones(len(spot), np.float32), (spot, np.arange(len(spot)))))
     spots = AnnData((to_spots @ rows).sorted_indices(), obs=obs, var=var.copy())
     spots.obsm["spatial"] = coordinates
-    spots.obsm["proportions"] = pd.DataFrame(unit(n_cells), index=obs.index, columns=cell_types)
+    fractions = pd.DataFrame(unit(n_cells), index=obs.index, columns=cell_types)
+    if any("/" in name for name in cell_types):  # h5ad and Zarr refuse it in a column's name
+        write_proportions(spots, "proportions", fractions, {})
+    else:
+        spots.obsm["proportions"] = fractions
     labels = row_labels(spot, cell_type, obs.index, cell_types).assign(n_cells=n_cells[spot, cell_type])
     return spots, AnnData(rows, obs=labels, var=var[[]])
 

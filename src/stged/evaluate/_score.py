@@ -11,9 +11,11 @@ import scipy.sparse as sp
 from anndata import AnnData
 
 from .._inputs.counts import read_counts
+from .._inputs.names import match_names
 from .._inputs.options import check_type
 from .._logging import listed
 from .._stats import accuracy
+from .._store import read_proportions
 from ._layout import row_labels
 
 METRICS = ["pcc", "cosine", "rmse", "jsd", "variation", "leakage", "false_rows", "misassigned"]
@@ -50,7 +52,7 @@ def score(estimate: AnnData, spots: AnnData, truth: AnnData) -> pd.Series:
     ``leakage``
         The share of a type's profile that lies on other types' markers, over the true share. 1 is right.
     ``false_rows``
-        The share of the rows whose type has no cell in the spot.
+        The share of the rows whose type has no cell in the spot, among the types that the tissue has.
     ``misassigned``
         The share of the counts that did not reach their own type. It needs ``layers["counts"]``, and a truth that adds
         up to the spots.
@@ -82,7 +84,8 @@ def score(estimate: AnnData, spots: AnnData, truth: AnnData) -> pd.Series:
 
 def true_fractions(spots: AnnData) -> pd.DataFrame:
     """Return the true cell fractions that binning left in the spots."""
-    fractions = check_type("spots", spots, AnnData).obsm.get("proportions")
+    check_type("spots", spots, AnnData)
+    fractions = read_proportions(spots, "proportions") if "proportions" in spots.obsm else None
     if not isinstance(fractions, pd.DataFrame):
         raise KeyError(
             'spots.obsm["proportions"] must be a DataFrame of true cell fractions, as st.evaluate.bin_cells makes it.'
@@ -156,7 +159,8 @@ class _Rows:
 def _positions(names: pd.Series | pd.Index, known: pd.Index, what: str, name: str) -> np.ndarray:
     if not known.is_unique:
         raise ValueError(f"spots has a {what} more than once: {listed(known[known.duplicated()])}. Make them unique.")
-    positions = known.get_indexer(names.astype(str))
+    codes, distinct = pd.factorize(names.astype(str))
+    positions = match_names(distinct.tolist(), known.tolist())[0][codes]
     if not (positions >= 0).any():
         raise ValueError(f"{name} shares no {what} with spots: {listed(names.unique(), 3)} against {listed(known, 3)}.")
     return positions

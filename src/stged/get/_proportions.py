@@ -12,7 +12,8 @@ def proportions(data: Data, key: str = "stged_proportions", *, table_key: str | 
     data
         An AnnData or SpatialData.
     key
-        The table's key in ``obsm``. The default is what the fit used, or what :func:`~stged.tl.proportions` estimated.
+        The table's key in ``obsm``, or a fit's ``key_added``. The default is what the fit used, or what
+        :func:`~stged.tl.proportions` estimated.
     table_key
         The table of a SpatialData.
 
@@ -24,7 +25,9 @@ def proportions(data: Data, key: str = "stged_proportions", *, table_key: str | 
     --------
     >>> st.get.proportions(adata).mean().sort_values()
     """
-    table = read_proportions(read_table(data, table_key), key)
+    adata = read_table(data, table_key)
+    is_fit = isinstance(key, str) and key not in adata.obsm and f"{key}_proportions" in adata.obsm
+    table = read_proportions(adata, f"{key}_proportions" if is_fit else key)
     if not isinstance(table, pd.DataFrame):
         raise TypeError(f"obsm[{key!r}] is a {type(table).__name__} with no names, not a table of proportions.")
     return table.copy()

@@ -81,9 +81,9 @@ def communication(
         if unknown := set(wanted) - set(tested):
             raise KeyError(f"These pathways were not tested: {listed(unknown)}. Tested: {listed(tested.unique(), 20)}.")
         table = table[table["pathway"].isin(wanted)]
+    if not table["significant"].any():
+        return nothing_found(panel_grid(1, ax)[0], f"No signal {'is significant' if len(table) else 'was tested'}")
     table = table[table["significant"]]
-    if table.empty:
-        return nothing_found(panel_grid(1, ax)[0], "No signal is significant")
     if kind == "network":
         colors = type_colors(fit.adata, fit.cell_types)
         return _network(table, {name: colors[name] for name in result.params["cell_types"]}, n_top, ax)

@@ -104,7 +104,8 @@ def expression(
         raise ValueError("There is nothing to draw: no spot of the data holds a cell type.")
     types = fit.select(fit.proportions.columns[fit.present.any(0)] if cell_types is None else cell_types)
     columns = gene_positions(fit.adata, names)
-    names = list(fit.adata.var_names[columns])  # a name that several genes have is drawn for each
+    if len(columns) > len(names):  # a name that several genes have is drawn for each
+        names = list(fit.adata.var_names[columns])
     if not fit.stored_genes[columns].all():
         lacking = listed(np.array(names)[~fit.stored_genes[columns]])
         raise KeyError(f"The fit did not store {lacking}: it was left out of genes=, or too rare for the model.")

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 
-from .._logging import listed
+from .._logging import listed, warn
 
 _LONGEST_SIDE = 2000  # pixels
 
@@ -24,6 +24,8 @@ def visium_image(adata: AnnData, library: str, only_slide: bool, name: str | Non
     libraries = adata.uns.get("spatial", {})
     entries = {key: entry for key, entry in libraries.items() if isinstance(entry, dict)}
     entry = next(iter(entries.values())) if only_slide and len(entries) == 1 else entries.get(library, {})
+    if not entry and (others := [key for key in entries if entries[key].get("images")]):
+        warn(f"uns['spatial'] has images of {listed(others)} but not {library!r}. Key them by the slides' names.")
     images, factors = entry.get("images", {}), entry.get("scalefactors", {})
     usable = sorted(key for key in images if f"tissue_{key}_scalef" in factors)  # "hires" comes before "lowres"
     name = _chosen(name, usable)

@@ -106,5 +106,5 @@ def _trends(
         # The mean of logarithms would follow depth.
         axis.plot([times[b].mean() for b in bins], [np.log1p(np.expm1(levels[b]).mean()) for b in bins], color="C3")
         axis.set_title(literal(name), fontsize="medium")
-        axis.set(xlabel=label, ylabel=literal(f"Expression in {cell_type}", 26))
+        axis.set(xlabel=literal(label, 24), ylabel=literal(f"Expression in {cell_type}", 26))
     return returned(axes)

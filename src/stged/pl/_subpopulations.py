@@ -84,5 +84,5 @@ def _markers(fit: Fit, cell_type: str, result: Result, n_genes: int, ax: AxesLik
     means = levels.groupby(labels.array, observed=True).mean()
     table = np.log2((means / means.mean()).clip(1 / 8, 8)).rename_axis(index="Subpopulation", columns=None)
     drawn = heatmap(table, label="log2 of mean over all", ax=ax, centered=True)
-    drawn.set_title(literal(cell_type), fontsize="medium")
+    drawn.set_title(literal(cell_type, 30), fontsize="medium")
     return drawn

@@ -50,6 +50,7 @@ def signatures(
     >>> st.tl.deconvolve(spots, table, proportions="proportions")
     """
     cells = read_types(reference, cell_type_key=cell_type_key, layer=layer, rename=rename, argument="layer")
+    cells.warn_of_unused_names()
     genes = cells.var.index
     if gene_symbols is not None:
         symbols = check_column("gene_symbols", gene_symbols, cells.var, "reference.var")

@@ -9,6 +9,7 @@ from scipy.stats import false_discovery_control
 
 from .._inputs.coordinates import read_libraries
 from .._inputs.interactions import COFACTORS, Pairs, read_pairs, subunits
+from .._inputs.names import symbol_key
 from .._inputs.options import check_flag, check_integer, check_number
 from .._inputs.organism import check_organism, read_organism
 from .._inputs.raw_counts import read_raw_counts
@@ -20,7 +21,6 @@ from .._stats.signaling import (
     are_in_contact,
     best_subunit,
     cell_like_rows,
-    influence,
     rises_with_share,
     with_unreported,
 )
@@ -28,8 +28,11 @@ from .._store import Fit, Result, read_fit, write_results
 from ..datasets._cellchatdb import cellchatdb
 from ..datasets._download import Folder
 from ._signaling import gene_columns, leaked_genes, mean_profiles, type_counts
+from ._states import warn_without_counts
 
 _MOST_PERMUTATIONS = 100_000
+_INFLUENCE_MARGIN = 2  # real estimates of shares lean harder on a type's best markers than a linear one
+_TYPED_PAIRS = 100
 _MOST_LINKS = 100_000_000  # pairs x types x types
 
 
@@ -122,7 +125,14 @@ def communication(
         interactions = cellchatdb(organism, cache_dir=cache_dir)
     elif organism is not None:
         check_organism(organism)
-    pairs, roles, genes = measured_pairs(read_pairs(interactions, "interactions"), columns)
+    given = read_pairs(interactions, "interactions")
+    pairs, roles, genes = measured_pairs(given, columns)
+    if len(lost := given["interaction"].drop(pairs.index)):
+        # Some of a whole database are always missing. One of a few that the user typed may be a slip.
+        (warn if len(given) <= _TYPED_PAIRS else info)(
+            f"Not tested, since the fit lacks a gene of each: {listed(lost)}."
+        )
+    warn_without_counts(fit)
     if len(pairs) * len(types) ** 2 > _MOST_LINKS:
         raise ValueError(
             f"{len(pairs):,} pairs between {len(types)} types are over {_MOST_LINKS:,} tests. "
@@ -180,7 +190,7 @@ def _common_types(fit: Fit, cell_types: Sequence[str] | None, min_spots: int) ->
 
 def measured_pairs(pairs: pd.DataFrame, columns: Mapping[str, int]) -> tuple[pd.DataFrame, Roles, np.ndarray]:
     """Keep the pairs whose subunits are all stored. Returns them, their roles, and the columns that the roles index."""
-    known = {name.upper(): column for name, column in columns.items()}
+    known = {symbol_key(name): column for name, column in columns.items()}
     names = {role: [subunits(name, known) for name in pairs[role]] for role in ("ligand", "receptor", *COFACTORS)}
     kept = [
         i
@@ -219,4 +229,4 @@ def _test_mixed_spots(
     else:
         counts = read_raw_counts(fit, layer)[:, genes]
     totals = fit.spot_totals.to_numpy() * fit.present.any(1)
-    return rises_with_share(counts, totals, shares, influence(profiles, shares)[genes], slides)
+    return rises_with_share(counts, totals, shares, _INFLUENCE_MARGIN * fit.influence.to_numpy(float)[genes], slides)

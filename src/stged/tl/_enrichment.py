@@ -7,9 +7,10 @@ import pandas as pd
 import scipy.sparse as sp
 
 from .._inputs.gene_sets import GeneSets, read_gene_list, read_gene_sets
+from .._inputs.names import symbol_key
 from .._inputs.options import check_integer
 from .._inputs.organism import read_organism
-from .._logging import info, listed
+from .._logging import info, listed, warn
 from .._stats.enrichment import over_representation
 from ..datasets._download import Folder
 from ..datasets._gene_ontology import gene_ontology
@@ -53,7 +54,7 @@ def enrichment(
     - ``term``, and ``id``: the GO identifier, or a GMT line's description.
     - ``overlap``, ``set_size``, ``query_size`` and ``universe_size``: the four counts of the test.
     - ``gene_ratio``: the overlap's share of the list. ``fold_enrichment``: that over the set's share of the universe.
-    - ``pval``, and ``padj`` by Benjamini-Hochberg over these rows.
+    - ``pval``, and ``padj`` by Benjamini-Hochberg over these rows, or over half of all tested sets if that is more.
     - ``genes``: the overlap, joined by ``;``.
 
     Examples
@@ -64,15 +65,17 @@ def enrichment(
     """
     check_integer("min_size", min_size, 1)
     check_integer("max_size", max_size, min_size)
-    spelling = {name.upper(): name for name in read_gene_list(genes, "genes")}
+    spelling = {symbol_key(name): name for name in read_gene_list(genes, "genes")}
     given = None if universe is None else read_gene_list(universe, "universe")
+    if not spelling and not given:  # the tables of a type that was not tested
+        given = None
     if gene_sets is None:
         sets = gene_ontology(read_organism(organism, given or spelling.values()), cache_dir=cache_dir)
     else:
         sets = read_gene_sets(gene_sets)
     terms, annotated, members = _membership(sets)
 
-    background = annotated if given is None else pd.Index([name.upper() for name in given], dtype=object).unique()
+    background = annotated if given is None else pd.Index([symbol_key(name) for name in given], dtype=object).unique()
     if gene_sets is None:
         background = background.intersection(annotated)
     positions = annotated.get_indexer(background)
@@ -93,7 +96,10 @@ def enrichment(
             f"None of genes ({listed(spelling.values(), 3)}) is in the universe ({listed(background, 3)}). "
             "Pass names of the same kind, or other gene_sets."
         )
-    info(f"{query.sum()} of {len(spelling)} genes are in the universe of {len(background)}")
+    say = warn if query.sum() < len(spelling) / 2 else info
+    say(f"{query.sum()} of {len(spelling)} genes are in the universe of {len(background)}. The others are left out.")
+    if spelling and given is None and sizes[tested].max() > len(background) / 2:
+        warn("One set makes up most of the default universe, so it can hardly be enriched. Pass universe.")
 
     table = over_representation(members[tested], query, len(background))
     rows = tested[table.index]
@@ -105,10 +111,10 @@ def enrichment(
 
 
 def _membership(sets: pd.DataFrame) -> tuple[pd.DataFrame, pd.Index, sp.csr_matrix]:
-    """Return the sets' names, their genes in capitals, and sets x genes with an empty column at the end."""
+    """Return the sets' names, their genes' keys, and sets x genes with an empty column at the end."""
     groups = sets.groupby(["term", "id"], observed=True, dropna=False)
     terms = groups.size().index.to_frame(index=False).astype(str)
     codes, names = pd.factorize(sets["gene"])
-    merged, genes = pd.factorize(pd.Index([str(name).upper() for name in names], dtype=object))
+    merged, genes = pd.factorize(pd.Index([symbol_key(str(name)) for name in names], dtype=object))
     entries = np.ones(len(sets), bool), (groups.ngroup().to_numpy(), merged[codes])
     return terms, genes, sp.csr_matrix(entries, shape=(len(terms), len(genes) + 1))

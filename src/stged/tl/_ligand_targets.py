@@ -7,6 +7,7 @@ import pandas as pd
 
 from .._inputs.gene_sets import read_gene_list
 from .._inputs.interactions import Pairs, read_pairs, read_prior, subunits
+from .._inputs.names import symbol_key
 from .._inputs.options import check_integer, check_number
 from .._inputs.organism import read_organism
 from .._inputs.table import Data, writable
@@ -17,6 +18,8 @@ from ..datasets._download import Folder
 from ..datasets._nichenet import ligand_receptor_network, ligand_target_prior
 from ..get._microenvironment_genes import microenvironment_genes
 from ._signaling import gene_columns, leaked_genes, type_counts
+
+_FEW_GENES = 5
 
 
 def ligand_targets(
@@ -98,9 +101,9 @@ def ligand_targets(
 
     expressed, own = _expression(fit, [sender, receiver], columns, min_cpm)
     receptors = _receptors(pairs, own[sender], own[receiver])
-    ligands = [name for name in prior.columns if name.upper() in receptors]
-    is_target = prior.index.str.upper().isin([name.upper() for name in responding])
-    scored = is_target | prior.index.str.upper().isin(expressed[receiver])
+    ligands = [name for name in prior.columns if symbol_key(name) in receptors]
+    is_target = prior.index.map(symbol_key).isin([symbol_key(name) for name in responding])
+    scored = is_target | prior.index.map(symbol_key).isin(expressed[receiver])
     if genes is not None and responding and not is_target.any():
         raise ValueError(f"None of genes ({listed(responding, 3)}) is a target in prior ({listed(prior.index, 3)}).")
     if is_target.any() and is_target[scored].all():
@@ -108,15 +111,24 @@ def ligand_targets(
             f"genes holds every target that {receiver!r} expresses, so none is left to compare them with. "
             "Pass fewer genes, or lower min_cpm."
         )
-    if not is_target.any():
+    if not responding:
+        warn(f"No gene of {receiver!r} was found to respond to {sender!r}, or none was tested, so no ligand is ranked.")
+    elif not is_target.any():
         warn(f"The prior has no gene of {receiver!r} that responds to {sender!r}, so no ligand is ranked.")
     elif not ligands:
         warn(f"{sender!r} expresses no ligand of the prior for which {receiver!r} has a receptor.")
+    elif is_target.sum() < _FEW_GENES or len(columns) < fit.params["n_genes"] / 2:
+        warn(
+            f"The ranks rest on {is_target.sum()} responding genes that the prior has, against {scored.sum():,} "
+            "expressed ones that the fit stores. With few of either they are unstable: read padj first."
+        )
     candidates = prior[ligands if is_target.any() else []]
 
     table = activities(prior.to_numpy()[scored], is_target[scored], prior.columns.get_indexer(candidates.columns))
     table.insert(0, "ligand", candidates.columns)
-    table.insert(1, "receptors", pd.Series([";".join(receptors[name.upper()]) for name in candidates], dtype=object))
+    table.insert(
+        1, "receptors", pd.Series([";".join(receptors[symbol_key(name)]) for name in candidates], dtype=object)
+    )
     table = table.sort_values("aupr_corrected", ascending=False, kind="stable")
     best = candidates[table["ligand"].head(n_ligands)]
     ligand, target = np.nonzero((is_top_target(best.to_numpy(), n_targets) & is_target[:, None]).T)
@@ -140,7 +152,7 @@ def _responding(
 def _expression(
     fit: Fit, types: list[str], columns: dict[str, int], min_cpm: float
 ) -> tuple[dict[str, set[str]], dict[str, dict[str, str]]]:
-    """Per type, the expressed genes in capitals, and those of them that did not leak, with their spelling."""
+    """Per type, the expressed genes by their keys, and those of them that did not leak, with their spelling."""
     names, genes = np.array(list(columns), object), np.array(list(columns.values()))
     expressed, own = {}, {}
     for name in dict.fromkeys(types):
@@ -148,16 +160,16 @@ def _expression(
             raise ValueError(f"No spot holds {name!r} above the fit's cutoff. Choose another sender or receiver.")
         counts, totals = type_counts(fit, name, genes)
         is_expressed = np.asarray(counts.sum(0)).ravel() * 1e6 > min_cpm * totals.sum()
-        expressed[name] = {gene.upper() for gene in names[is_expressed]}
+        expressed[name] = {symbol_key(gene) for gene in names[is_expressed]}
         is_own = is_expressed & ~leaked_genes(fit, genes, {name: counts})[:, 0]
-        own[name] = {gene.upper(): gene for gene in names[is_own]}
+        own[name] = {symbol_key(gene): gene for gene in names[is_own]}
     return expressed, own
 
 
 def _receptors(pairs: pd.DataFrame, sent: dict[str, str], received: dict[str, str]) -> dict[str, list[str]]:
-    """Map the ligands that are sent, in capitals, to their receptors whose subunits are all received."""
+    """Map the ligands that are sent, by their keys, to their receptors whose subunits are all received."""
     found: dict[str, set[str]] = {}
-    for ligand, receptor in zip(pairs["ligand"].str.upper(), pairs["receptor"], strict=True):
+    for ligand, receptor in zip(pairs["ligand"].map(symbol_key), pairs["receptor"], strict=True):
         if ligand in sent and all(gene in received for gene in subunits(receptor, received)):
             found.setdefault(ligand, set()).add(receptor)
     return {ligand: sorted(names) for ligand, names in found.items()}

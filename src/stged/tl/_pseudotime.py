@@ -8,6 +8,7 @@ import pandas as pd
 
 from .._inputs.coordinates import read_coordinates, read_libraries
 from .._inputs.genes import gene_positions
+from .._inputs.names import as_name
 from .._inputs.options import check_integer
 from .._inputs.table import Data, writable
 from .._logging import info, listed, warn
@@ -151,7 +152,7 @@ def _in(fit: Fit, cell_type: str, kind: str, name: object, region_key: str) -> n
         names = pd.Index(read_result(fit, "subpopulations", cell_type).obs["subpopulation"])
     else:
         names = fit.adata.obs_names[spots] if kind == "spot" else pd.Index(read_regions(fit, region_key)[spots])
-    marked = np.asarray(names == str(name), float)
+    marked = np.asarray(names == as_name(name), float)
     if not marked.any():
         raise KeyError(
             f"root_{kind}={name!r} is no {kind} of {cell_type!r}. It has: {listed(names.dropna().unique())}."

@@ -85,6 +85,11 @@ def region_enrichment(
         )
 
     slides = slide_codes(fit, spots[used], library_key)
+    if pd.Series(regions.codes).groupby(slides).nunique().max() == 1:
+        raise ValueError(
+            f"obs[{region_key!r}] has one value per slide, and regions are compared within slides. To compare slides, "
+            "average st.get.proportions by slide, or use st.get.pseudobulk."
+        )
     test = region_test(members.to_numpy(float)[used], regions.codes, slides, n_permutations, rng, n_jobs)
     table = pd.MultiIndex.from_product([members.columns.astype(object), regions.categories]).to_frame(
         False, [group, "region"]

@@ -5,12 +5,10 @@ from collections.abc import Mapping
 import numpy as np
 import scipy.sparse as sp
 
+from .._inputs.names import symbol_key
 from .._inputs.options import check_column
-from .._models.shares import reference_profiles
 from .._stats.signaling import detection_rate, is_leaked
 from .._store import Fit
-
-_PSEUDOCOUNT = 0.5  # so that a reference's type of few cells neither claims nor denies a rare gene
 
 
 def gene_columns(fit: Fit, gene_symbols: str | None) -> dict[str, int]:
@@ -22,7 +20,7 @@ def gene_columns(fit: Fit, gene_symbols: str | None) -> dict[str, int]:
     names = var.get(column, var.index).tolist()
     first: dict[str, int] = {}
     for i in np.flatnonzero(fit.stored_genes).tolist():
-        first.setdefault(str(names[i]).upper(), i)
+        first.setdefault(symbol_key(str(names[i])), i)
     return {str(names[i]): i for i in first.values()}
 
 
@@ -49,6 +47,6 @@ def leaked_genes(fit: Fit, genes: np.ndarray, counts: Mapping[str, sp.csr_matrix
     columns = [fit.index(name) for name in counts]
     detected = np.zeros((len(genes), len(fit.cell_types)))
     detected[:, columns] = np.column_stack([detection_rate(rows) for rows in counts.values()])
-    summed = fit.reference
-    reference = None if summed is None else reference_profiles(summed.to_numpy(float).T, _PSEUDOCOUNT, 0).T[genes]
+    profiles = fit.reference_profiles
+    reference = None if profiles is None else profiles.to_numpy(float)[genes]
     return is_leaked(mean_profiles(fit)[genes], fit.count_share.to_numpy()[genes], detected, reference)[:, columns]

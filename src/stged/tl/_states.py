@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from .._inputs.coordinates import read_libraries
+from .._inputs.names import as_name
 from .._inputs.options import check_column, check_integer
+from .._logging import warn
 from .._stats.residuals import TypeInSpots
 from .._stats.states import States, find_states
 from .._store import Fit
@@ -25,7 +27,7 @@ def slide_codes(fit: Fit, spots: np.ndarray, library_key: str | None) -> np.ndar
 
 def read_regions(fit: Fit, region_key: str | None) -> pd.Categorical:
     """Return each spot's region, named by text. A spot may have none."""
-    return pd.Categorical(check_column("region_key", region_key, fit.adata.obs, "adata.obs")).rename_categories(str)
+    return pd.Categorical(check_column("region_key", region_key, fit.adata.obs, "adata.obs")).rename_categories(as_name)
 
 
 def common_spots(fit: Fit, cell_type: str) -> np.ndarray:
@@ -39,9 +41,19 @@ def common_spots(fit: Fit, cell_type: str) -> np.ndarray:
     return spots
 
 
+def warn_without_counts(fit: Fit) -> None:
+    """Say that the guards against findings in noise rest on counts."""
+    if not fit.has_counts:
+        warn(
+            f'The values of model="{fit.model}" carry the depth and the composition of their spots, so this tool can '
+            'report structure that is not there. Confirm it with model="counts".'
+        )
+
+
 def read_states(fit: Fit, cell_type: str, library_key: str | None, rng: np.random.Generator) -> States:
     """Find the components of a type's expression."""
     spots = common_spots(fit, cell_type)
+    warn_without_counts(fit)
     proportions, slides = fit.proportions.to_numpy(float)[spots], slide_codes(fit, spots, library_key)
     signatures = fit.signatures.to_numpy(float).T
     if fit.has_counts:

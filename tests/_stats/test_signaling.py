@@ -47,7 +47,13 @@ def test_a_type_keeps_ten_pools():
 def test_leaks(level, share, rows, reference, leaked):
     counts = sp.csr_matrix(np.where(np.arange(10)[:, None] < [10, rows], 1, 0.4))
     known = None if reference is None else np.array([reference])
-    found = is_leaked(np.array([[1, level]]), np.array([[1, share]]), detection_rate(counts)[None], known)
+    found = is_leaked(
+        np.array([[1, level]]),
+        np.array([[1, share]]),
+        detection_rate(counts)[None],
+        known,
+        np.tile([0.7, 0.3], (10, 1)),
+    )
     assert found.tolist() == [[False, leaked]]
 
 
@@ -97,3 +103,8 @@ def test_contact():
     path = sp.csr_matrix([[0, 1, 0], [1, 0, 1], [0, 1, 0]], dtype=np.float32)
     assert are_in_contact(present, path, np.zeros(3, int))[0].tolist() == [1, 1, 1, 0]
     assert are_in_contact(present, path, np.array([0, 1, 1]))[0].tolist() == [1, 1, 0, 0]
+
+
+def test_spots_that_a_type_fills_outweigh_the_reference():
+    arguments = np.array([[1, 0.5]]), np.array([[1, 0.1]]), np.ones((1, 2)), np.array([[1, 0]])
+    assert not is_leaked(*arguments, np.tile([0.3, 0.7], (10, 1))).any()

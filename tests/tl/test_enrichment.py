@@ -32,7 +32,7 @@ def test_is_fishers_test(seed):
             expected[term] = fisher_exact(counts, alternative="greater").pvalue
     assert dict(zip(table["term"], table["pval"], strict=True)) == pytest.approx(expected)
     tested = sum(3 <= len(members & universe) <= 15 for members in sets.values())
-    factor = max(tested / 2 / max(len(table), 1), 1)
+    factor = max(tested / 4 / max(len(table), 1), 1)
     np.testing.assert_allclose(table["padj"], np.minimum(factor * false_discovery_control(table["pval"]), 1))
     assert table["pval"].is_monotonic_increasing
     assert [set(found.split(";")) for found in table["genes"]] == [sets[term] & query for term in table["term"]]

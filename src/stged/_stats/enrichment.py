@@ -16,7 +16,7 @@ def over_representation(members: sp.csr_matrix, query: np.ndarray, universe_size
     overlaps, sizes, query_size = overlaps[hit], np.diff(members.indptr)[hit].astype(np.int64), int(query.sum())
     pvals = np.clip(hypergeom.sf(overlaps - 1, universe_size, sizes, query_size), 0, 1)
     # A short list hits few sets, and adjusting over those alone would call nearly any such list enriched.
-    family = max(members.shape[0] / 2 / max(len(hit), 1), 1)
+    family = max(members.shape[0] / 4 / max(len(hit), 1), 1)
     columns = {
         "overlap": overlaps,
         "set_size": sizes,

@@ -13,7 +13,7 @@ from scipy.special import ndtr
 from .._parallel import pieces
 
 CELL_DEPTH = 0.15  # counts per gene: 3,000 for a whole transcriptome
-_FEWEST_POOLS = 10
+_FEWEST_POOLS = _FEWEST_FILLED = 10
 _SPOTS_PER_PIECE = 2048
 _DETECTED = 0.5  # counts; fewer round to none
 _FAINT, _PATCHY = 0.25, 0.5  # of a type's rows; a faint gene has no trimean unless they are pooled
@@ -58,19 +58,23 @@ def detection_rate(counts: sp.csr_matrix) -> np.ndarray:
 
 
 def is_leaked(
-    signatures: np.ndarray, count_share: np.ndarray, detected: np.ndarray, reference: np.ndarray | None
+    signatures: np.ndarray,
+    count_share: np.ndarray,
+    detected: np.ndarray,
+    reference: np.ndarray | None,
+    shares: np.ndarray,
 ) -> np.ndarray:
     """Genes x types: mark the genes whose counts in a type cannot be told from a spill of another type's.
 
     A gene is leaked where it is low next to the highest type, and either the others account for nearly all its
-    counts or the reference lacks it. So is one that the reference lacks and the others mostly account for.
-    One that few rows have is believed only if the reference has it too.
+    counts or the reference lacks it. One that few rows have is believed only if the reference has it too, and so is
+    one that the others mostly account for, unless some spots (``shares``) show the type nearly alone.
     """
     low = _relative(signatures) < _LOW_LEVEL
     leaked = low & (count_share < _LOW_SHARE)
     if reference is not None:
-        known = _relative(reference)
-        leaked |= (known < _ABSENT) & (low | (detected < _PATCHY) | (count_share < _MINOR_SHARE))
+        known, is_minor = _relative(reference), (shares > 0.5).sum(0) < _FEWEST_FILLED
+        leaked |= (known < _ABSENT) & (low | (detected < _PATCHY) | (is_minor & (count_share < _MINOR_SHARE)))
         leaked |= (known < _LOW_REFERENCE) & (detected < _FAINT)
     return leaked
 

@@ -58,7 +58,8 @@ def bin_cells(
     Returns
     -------
     spots
-        Counts, the squares' centers in ``obsm["spatial"]``, the true cell fractions in ``obsm["proportions"]``,
+        Counts, the squares' centers in ``obsm["spatial"]``, the true cell fractions in ``obsm["proportions"]``
+        (under safe names if a type's has a ``/``: :func:`stged.get.proportions` gives the real ones),
         ``obs["n_cells"]``, and for several slides ``obs["library_id"]``.
     truth
         Counts with a row per spot and type in it, with ``obs["spot"]``, ``obs["cell_type"]`` and ``obs["n_cells"]``.

@@ -49,4 +49,5 @@ def leaked_genes(fit: Fit, genes: np.ndarray, counts: Mapping[str, sp.csr_matrix
     detected[:, columns] = np.column_stack([detection_rate(rows) for rows in counts.values()])
     profiles = fit.reference_profiles
     reference = None if profiles is None else profiles.to_numpy(float)[genes]
-    return is_leaked(mean_profiles(fit)[genes], fit.count_share.to_numpy()[genes], detected, reference)[:, columns]
+    levels, count_share = mean_profiles(fit)[genes], fit.count_share.to_numpy()[genes]
+    return is_leaked(levels, count_share, detected, reference, fit.proportions.to_numpy())[:, columns]

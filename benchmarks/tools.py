@@ -37,7 +37,12 @@ def calls(workload, folder):
     yield "pp.spatial_graph", lambda: st.pp.spatial_graph(spots, overwrite=True)
     yield "tl.proportions", lambda: st.tl.proportions(spots, reference, **KEY, key_added="own")
     yield "tl.ensemble", lambda: st.tl.ensemble(spots, ["own", "proportions"])
-    yield "tl.deconvolve", lambda: st.tl.deconvolve(spots, reference, **KEY, proportions="proportions", rename=ductal)
+
+    def deconvolve():
+        spots.layers = {}  # as in speed.py, so that the warm call reuses the first one's memory
+        st.tl.deconvolve(spots, reference, **KEY, proportions="proportions", rename=ductal)
+
+    yield "tl.deconvolve", deconvolve
     yield "get.expression", lambda: st.get.expression(spots, own)
     yield "get.pseudobulk", lambda: st.get.pseudobulk(spots)
     yield "tl.subpopulations", lambda: st.tl.subpopulations(spots, own)

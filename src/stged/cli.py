@@ -11,7 +11,9 @@ from typing import NoReturn
 from . import __version__
 
 FAILED, BAD_USAGE, INTERRUPTED = 1, 2, 130
-_ARGUMENTS = re.compile(r"(?<!\S)((cell_type|library|spatial|connectivity|table)_key|reference_layer|gene_symbols)\b")
+_ARGUMENTS = re.compile(
+    r"(?<!\S)((cell_type|library|spatial|connectivity|table)_key|reference_layer|gene_symbols|min_proportion|layer(?==))\b"
+)
 
 
 class _Parser(argparse.ArgumentParser):

@@ -56,7 +56,9 @@ def open_result(path: str | os.PathLike[str], *, table_key: str | None = None) -
     Returns
     -------
     An AnnData whose ``X`` and layers are Dask arrays. Every reader, tool and plot takes it and loads only the types
-    that it needs. New results are held in memory: ``write_zarr`` to the same path saves them in place.
+    that it needs. New results are held in memory: ``write_zarr`` to the same path saves them in place, unless
+    the object is a subset or its matrices have changed. Never write over the path by another route, such as
+    ``scanpy.write`` or the result of ``anndata.concat``: those empty it before they read from it.
 
     Examples
     --------

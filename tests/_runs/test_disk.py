@@ -219,3 +219,18 @@ def test_an_opened_h5ad_is_not_written_over(cohort, tmp_path, method):
     with pytest.raises(ValueError, match="new path"):
         getattr(st.io.open_result(path), method)(path)
     assert_same_fit(st.io.open_result(path), cohort[2])
+
+
+def test_a_layer_that_was_saved_and_deleted_leaves_the_store(cohort, result, tmp_path):
+    result.layers["extra"] = cohort[0].X
+    result.write_zarr(tmp_path / "out.zarr")
+    del result.layers["extra"]
+    result.write_zarr(tmp_path / "out.zarr")
+    assert "extra" not in ad.read_zarr(tmp_path / "out.zarr").layers
+
+
+def test_scanpy_plots_an_opened_result(result):
+    import scanpy as sc
+
+    ax = sc.pl.embedding(result, "spatial", color="stged_misfit", show=False)
+    assert len(ax.collections[0].get_offsets()) == result.n_obs

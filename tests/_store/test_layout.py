@@ -120,11 +120,14 @@ def test_concatenated_fits_are_refused_and_can_be_fitted_anew(tissue, merge):
     spots, reference = tissue
     halves = [st.tl.deconvolve(spots[part].copy(), reference, **ARGS, copy=True) for part in np.s_[:400, 400:]]
     for half in halves:
-        add_result(half)
+        st.tl.subpopulations(half, "Fibroblasts")
+    for adata in (spots, *halves):
+        adata.obs["stged_mine_Fibroblasts"] = 1
     joined = ad.concat(halves, merge=merge, uns_merge=merge, pairwise=True)
     with pytest.raises(KeyError, match="concatenating"):
         st.get.pseudobulk(joined)
     for adata in (joined, spots):
+        st.tl.proportions(adata, reference, cell_type_key="cell_type")
         st.tl.deconvolve(adata, reference, **ARGS)
     np.testing.assert_array_equal(st.get.pseudobulk(joined).X, st.get.pseudobulk(spots).X)
     assert (set(joined.obs), set(joined.obsm)) == (set(spots.obs), set(spots.obsm))
@@ -133,3 +136,14 @@ def test_concatenated_fits_are_refused_and_can_be_fitted_anew(tissue, merge):
 def test_parts_of_one_fit_can_be_joined_again(fitted):
     joined = ad.concat([fitted[:400], fitted[400:]], merge="first", uns_merge="first", pairwise=True)
     np.testing.assert_array_equal(st.get.pseudobulk(joined).X, st.get.pseudobulk(fitted).X)
+
+
+def test_a_users_column_is_not_taken_for_a_fits(tissue):
+    tissue[0].obs["model_fit"] = 1
+    with pytest.raises(ValueError, match="model_fit"):
+        st.tl.deconvolve(*tissue, **ARGS, key_added="model")
+
+
+def test_another_fits_columns_stay_out_of_the_expression(fitted, tissue):
+    st.tl.deconvolve(fitted, tissue[1], **ARGS, key_added="other")
+    assert not st.get.expression(fitted, "T cells", key="other").obs.columns.str.startswith("stged_").any()

@@ -83,3 +83,14 @@ def test_rename_reaches_a_name_that_r_has_changed(tissue):
     changed = table.rename(columns=lambda name: name.replace(" ", "."))
     st.tl.ensemble(spots, [table, changed], rename={"T cells": "Lymphocytes"})
     assert list(st.get.proportions(spots, "stged_ensemble")) == list(table.rename(columns={"T cells": "Lymphocytes"}))
+
+
+def test_weights_are_read_and_drawn(tissue):
+    spots, table = tissue[0], tissue[0].obsm["proportions"]
+    with pytest.raises(KeyError, match="No ensemble is stored"):
+        st.get.ensemble(spots)
+    st.tl.ensemble(spots, {"a": table, "$b$": table**0.9, "far": table**4})
+    weights, ax = st.get.ensemble(spots).set_index("estimate")["weight"], st.pl.ensemble(spots)
+    assert (weights.idxmin(), weights.sum()) == ("far", pytest.approx(1))
+    assert [bar.get_width() for bar in ax.patches] == sorted(weights)
+    assert ax.get_yticklabels()[0].get_text() == "far"

@@ -141,3 +141,11 @@ def test_genes_that_an_outer_join_filled_with_zeros_are_left_out(tissue):
 def test_a_rename_that_names_no_type_is_reported(tissue):
     with pytest.warns(UserWarning, match="rename has 'Bcells'"):
         st.tl.proportions(*tissue, cell_type_key="cell_type", rename={"T cells": "Lymphoid", "Bcells": "Lymphoid"})
+
+
+def test_a_slide_with_a_small_panel_costs_the_others_no_genes(tissue):
+    spots, reference = tissue
+    both = ad.concat([spots, spots[:, :30]], join="outer", label="library_id", index_unique="-")
+    st.tl.proportions(both, reference, cell_type_key="cell_type", library_key="library_id")
+    errors = st.get.proportions(both).to_numpy()[: spots.n_obs] - spots.obsm["proportions"].to_numpy()
+    assert np.sqrt(np.mean(errors**2)) < 0.07

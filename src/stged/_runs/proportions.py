@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._inputs.reference import Reference
-from .._models.proportions import SAMPLE_SIZE, ProportionModel, fit_proportions
+from .._models.proportions import SAMPLE_SIZE, ProportionModel, fit_proportions, panel_groups
 from .._models.rows import Reader
 from .._models.sample import sample_spots
 
@@ -23,16 +23,32 @@ def estimate(
     sample = sample_spots(usable, libraries, SAMPLE_SIZE, random_state)
     # A type that is rich in ribosomal genes would be found wherever the platform favors them.
     summed = reference.summed * ~reference.technical
-    (model,) = source.run(_fit, [(sample, libraries[sample], summed, reference.n_cells)], "Composition")
-    tasks = [(model, spots, libraries[spots]) for spots in source.blocks]
-    return np.vstack(list(source.run(_predict, tasks, "Proportions"))), model.details()
+    (models,) = source.run(_fit, [(sample, libraries[sample], summed, reference.n_cells)], "Composition")
+    tasks = [(models, spots, libraries[spots]) for spots in source.blocks]
+    levels = np.zeros(libraries.max() + 1)
+    for model in models:
+        levels[list(model.slides)] = [slide.level for slide in model.slides.values()]
+    details = {"n_genes": len(models[0].genes), "ambient_counts": levels}
+    return np.vstack(list(source.run(_predict, tasks, "Proportions"))), details
 
 
 def _fit(
     reader: Reader, spots: np.ndarray, libraries: np.ndarray, summed: np.ndarray, n_cells: np.ndarray
-) -> ProportionModel:
-    return fit_proportions(reader.read(spots), summed, n_cells, libraries=libraries, n_jobs=reader.n_jobs)
+) -> list[ProportionModel]:
+    rows, codes, models = reader.read(spots), np.unique(libraries), []
+    for slides, genes in panel_groups([rows[libraries == code] for code in codes], summed):
+        own = np.isin(libraries, codes[slides])
+        models.append(
+            fit_proportions(rows[own], summed * genes, n_cells, libraries=libraries[own], n_jobs=reader.n_jobs)
+        )
+    return models
 
 
-def _predict(reader: Reader, model: ProportionModel, spots: np.ndarray, libraries: np.ndarray) -> np.ndarray:
-    return model.predict(reader.read(spots), libraries, reader.n_jobs)
+def _predict(reader: Reader, models: list[ProportionModel], spots: np.ndarray, libraries: np.ndarray) -> np.ndarray:
+    """Estimate each spot with its slide's model, or with the first if the sample missed the slide."""
+    rows, fractions = reader.read(spots), np.zeros((len(spots), len(models[0].types)), np.float32)
+    model_of = sum(i * np.isin(libraries, list(model.slides)) for i, model in enumerate(models))
+    for i in np.unique(model_of):
+        own = model_of == i
+        fractions[own] = models[i].predict(rows[own], libraries[own], reader.n_jobs)
+    return fractions

@@ -2,7 +2,7 @@
 
 from .fit import Fit, read_fit
 from .new_fit import NewFit, fit_slots, layer_keys, write_fit
-from .proportions import read_proportions, write_proportions
+from .proportions import read_ensemble_weights, read_proportions, write_proportions
 from .results import Result, read_result, results_of, write_results
 from .slots import FORMAT_VERSION, check_key, safe_keys
 
@@ -14,6 +14,7 @@ __all__ = [
     "check_key",
     "fit_slots",
     "layer_keys",
+    "read_ensemble_weights",
     "read_fit",
     "read_proportions",
     "read_result",

@@ -10,6 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 from anndata import AnnData
 
+from .._inputs.names import as_names
 from .._logging import listed
 from .._models.shares import is_present, unit
 from .slots import read_record
@@ -181,8 +182,14 @@ class Fit:
         return [str(slot) for record in (self.record, *results) for slot in record["slots"]]
 
     def own_columns(self, attribute: str) -> list[str]:
-        """Name the columns of ``obs`` or ``var`` that are the user's, not this fit's."""
-        slots = set(self.slots)
+        """Name the columns of ``obs`` or ``var`` that are the user's, not any fit's."""
+        records = {key: record for key, record in self.adata.uns.items() if isinstance(record, Mapping)}
+        fits = [
+            Fit(self.adata, key, record)
+            for key, record in records.items()
+            if {"format_version", "slots"} <= set(record)
+        ]
+        slots = {slot for fit in fits for slot in fit.slots}
         return [column for column in getattr(self.adata, attribute) if f"{attribute}/{column}" not in slots]
 
     def _require_counts(self) -> None:
@@ -201,8 +208,10 @@ class Fit:
 
 def is_concatenated(adata: AnnData, key: str) -> bool:
     """Whether some spots carry another fit than the one in ``uns``, as ``anndata.concat`` leaves them."""
-    record, marks = read_record(adata, key) or {}, adata.obs.get(f"{key}_fit")
-    return marks is not None and bool((marks != record.get("id")).any())
+    record = read_record(adata, key) or {}
+    if not all(f"{key}_{name}" in adata.obs for name in ("fit", "misfit", "spot_counts")):
+        return False
+    return not set(as_names(adata.obs[f"{key}_fit"].unique())) <= {str(record.get("id"))}
 
 
 def read_fit(adata: AnnData, key: str) -> Fit:
@@ -210,8 +219,8 @@ def read_fit(adata: AnnData, key: str) -> Fit:
     record = read_record(adata, key)
     if is_concatenated(adata, key):
         raise KeyError(
-            f"adata.uns has no fit under {key!r} that covers all spots, as after concatenating fitted objects. "
-            "Separate fits cannot be compared: run st.tl.deconvolve on the whole, with library_key."
+            f"adata.uns has no fit under {key!r} that covers all spots, as after concatenating fitted objects "
+            "or clearing uns. Separate fits cannot be compared: run st.tl.deconvolve on the whole, with library_key."
         )
     if record is None or "model" not in record:
         raise KeyError(f"adata.uns has no fit under {key!r}. Run st.tl.deconvolve first, or pass its key_added as key.")

@@ -1,5 +1,6 @@
 """Writing a deconvolution to an AnnData."""
 
+import re
 import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -22,8 +23,8 @@ _SLOTS = {
     "obsp": ["connectivities"],
     "var": ["stored"],
     "varm": ["signatures", "count_share", "influence", "reference", "reference_profiles"],
-    "uns": ["proportions"],
 }
+_RESULTS = r"subpopulation|pseudotime|terminal_state|(fate|program)_\d+|X_umap|X_states"
 
 
 @dataclass(frozen=True)
@@ -104,13 +105,12 @@ def fit_slots(adata: AnnData, key: str) -> list[str]:
 def _leftovers(adata: AnnData, key: str) -> list[str]:
     """Name what concatenation may have kept of earlier fits, whose own lists of slots are gone."""
     types = list(adata.obsm.get(f"{key}_proportions", []))
-    slots = [f"uns/{key}", *(f"{attribute}/{key}_{name}" for attribute, names in _SLOTS.items() for name in names)]
+    slots = [f"uns/{name}" for name in (key, f"{key}_proportions") if read_record(adata, name) is not None]
+    slots += [f"{attribute}/{key}_{name}" for attribute, names in _SLOTS.items() for name in names]
     slots += [f"layers/{key}_{name}" for name in types]
-    endings = tuple(f"_{name}" for name in types)
-    for attribute in ("obs", "obsm"):
-        names = map(str, getattr(adata, attribute))
-        slots += [f"{attribute}/{name}" for name in names if name.startswith(f"{key}_") and name.endswith(endings)]
-    return slots
+    result = re.compile(f"{re.escape(key)}_({_RESULTS})_({'|'.join(map(re.escape, types))})")
+    by_spot = ((attribute, str(name)) for attribute in ("obs", "obsm") for name in getattr(adata, attribute))
+    return slots + [f"{attribute}/{name}" for attribute, name in by_spot if result.fullmatch(name)]
 
 
 def layer_keys(key: str, cell_types: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""A table whose matrices are left on disk, and which never destroys the file that it reads them from."""
+"""A table whose matrices are left on disk, and whose own methods do not write over the file that it reads."""
 
 import os
 from dataclasses import dataclass
@@ -21,6 +21,7 @@ class _Origin:
     matrices: dict[str, Any]
     raw: Any
     changed_at: dict[str, int]  # per matrix
+    saved: set[str]  # the matrices that the store holds now
 
     def is_at(self, path: Any) -> bool:
         return isinstance(path, str | os.PathLike) and Path(path).resolve() in (self.root, self.folder)
@@ -31,16 +32,17 @@ class OpenTable(AnnData):
 
     _origin: _Origin
 
-    def __getitem__(self, index: Any) -> AnnData:
+    def __getitem__(self, index: Any) -> Any:
         return self._pass_on(super().__getitem__(index))
 
     def copy(self, *args: Any, **kwargs: Any) -> AnnData:
         """Copy the annotations. The matrices still read from the store."""
         return self._pass_on(super().copy(*args, **kwargs))
 
-    def _pass_on(self, derived: AnnData) -> AnnData:
-        derived.__class__ = OpenTable
-        derived._origin = self._origin
+    def _pass_on(self, derived: Any) -> Any:
+        if isinstance(derived, AnnData):  # an index can also give a vector
+            derived.__class__ = OpenTable
+            derived._origin = self._origin
         return derived
 
     def write_h5ad(self, filename: Any = None, *args: Any, **kwargs: Any) -> None:
@@ -72,9 +74,9 @@ class OpenTable(AnnData):
             from spatialdata.models import TableModel
 
             TableModel().validate(self)  # a name that SpatialData refuses would make the whole store unreadable
-        return update_table(
-            origin.root, origin.folder, annotations(self) | changed, origin.matrices.keys() - now.keys()
-        )
+        update_table(origin.root, origin.folder, annotations(self) | changed, remove=origin.saved - now.keys())
+        origin.saved.update(now)
+        return None
 
 
 def origin_of(table: AnnData) -> Path | None:
@@ -105,7 +107,7 @@ def open_table(path: Path, table_key: str | None) -> AnnData:
         raw = group["raw"]
         slots["raw"] = {"X": lazy("raw/X")} | {n: ad.io.read_elem(raw[n]) for n in ("var", "varm") if n in raw}
     table = OpenTable(**slots)
-    table._origin = _Origin(root, folder, matrices(table), table.raw, changed_at)
+    table._origin = _Origin(root, folder, matrices(table), table.raw, changed_at, set(matrices(table)))
     return table
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._logging import listed
+from .fit import is_concatenated
 from .slots import check_key, header, read_record, replace, safe_keys, storable
 
 
@@ -38,14 +39,17 @@ def write_proportions(adata: AnnData, key: str, table: pd.DataFrame, details: Ma
     """Store proportions (a row per spot, zeros for a skipped one) with the ``details`` of how they were made."""
     check_key(key)
     fit_key = key.removesuffix("_proportions")
-    if fit_key != key and read_record(adata, fit_key) is not None and key in adata.obsm:
+    old = owned_proportion_slots(adata, key)
+    if fit_key != key and is_concatenated(adata, fit_key):
+        old = [*old, f"obsm/{key}"]
+    elif fit_key != key and read_record(adata, fit_key) is not None and key in adata.obsm:
         if holds_proportions(adata, key, table):
             return
         raise ValueError(
             f"obsm[{key!r}] holds the proportions that the stored fit used, and the new ones differ. "
             "Store them under another key_added, then pass that key to st.tl.deconvolve as proportions."
         )
-    replace(adata, owned_proportion_slots(adata, key), proportion_slots(adata, key, table, details))
+    replace(adata, old, proportion_slots(adata, key, table, details))
 
 
 def read_proportions(adata: AnnData, key: str) -> Any:
@@ -57,3 +61,11 @@ def read_proportions(adata: AnnData, key: str) -> Any:
     if record is None or not isinstance(table, pd.DataFrame):
         return table
     return table.rename(columns=dict(zip(record["keys"], record["cell_types"], strict=True)))
+
+
+def read_ensemble_weights(adata: AnnData, key: str) -> pd.DataFrame:
+    """Return the weights that were stored with an ensemble's proportions."""
+    record = read_record(adata, key)
+    if record is None or "weights" not in record:
+        raise KeyError(f"No ensemble is stored under {key!r}. Run st.tl.ensemble first, or pass its key_added as key.")
+    return record["weights"].astype({"estimate": object}).reset_index(drop=True)

@@ -74,7 +74,7 @@ def read_result(fit: Fit, tool: str, cell_type: object = None) -> Result:
         name = key.removeprefix(f"{fit.key}_").removesuffix(f"_{fit.type_key(cell_type)}")
         if attribute == "obs":
             column = fit.adata.obs[key]  # the user may have named or merged groups
-            obs[name] = (column.astype("category") if column.dtype.kind == "O" else column).array[spots]
+            obs[name] = (column.astype("category") if name == "subpopulation" else column).array[spots]
         else:
             obsm[name] = np.asarray(fit.adata.obsm[key])[spots]
     return Result(params, tables, pd.DataFrame(obs, index=fit.adata.obs_names[spots]), obsm)

@@ -1,4 +1,5 @@
 from ._communication import communication as communication
+from ._ensemble import ensemble as ensemble
 from ._expression import expression as expression
 from ._fates import fates as fates
 from ._gene_programs import gene_programs as gene_programs

@@ -29,7 +29,7 @@ def expression(
         One type, several, or ``None`` for all.
     target_sum
         The total that each row is normalized to. The default, the median total of the rows returned, keeps sequencing
-        depth out of principal components; 10,000 or a million does not.
+        depth out of principal components; 10,000 or a million does not. The paper's model takes none.
     key
         The fit's ``key_added``.
     table_key

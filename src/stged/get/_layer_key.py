@@ -23,6 +23,6 @@ def layer_key(data: Data, cell_type: str, *, key: str = "stged", table_key: str 
 
     Examples
     --------
-    >>> sq.pl.spatial_scatter(adata, color="COL1A1", layer=st.get.layer_key(adata, "Fibroblasts"))
+    >>> sc.pl.embedding(adata, "spatial", color="COL1A1", layer=st.get.layer_key(adata, "Fibroblasts"))
     """
     return read_fit(read_table(data, table_key), key).layer_key(cell_type)

@@ -54,7 +54,7 @@ def enrichment(
     - ``term``, and ``id``: the GO identifier, or a GMT line's description.
     - ``overlap``, ``set_size``, ``query_size`` and ``universe_size``: the four counts of the test.
     - ``gene_ratio``: the overlap's share of the list. ``fold_enrichment``: that over the set's share of the universe.
-    - ``pval``, and ``padj`` by Benjamini-Hochberg over these rows, or over a quarter of all tested sets if that is more.
+    - ``pval``, and ``padj`` by Benjamini-Hochberg over these rows, or a quarter of the tested sets if that is more.
     - ``genes``: the overlap, joined by ``;``.
 
     Examples

@@ -48,12 +48,12 @@ def ensemble(
         Spots x types. Rows sum to 1, or to 0 for a spot that every estimate lacks. Pass the key to
         :func:`~stged.tl.deconvolve` as ``proportions``, or to :func:`stged.get.proportions`.
     ``uns[key_added]``
-        The types' names, and ``"weights"``: a table of each ``estimate`` and its ``weight``.
+        The types' names, and the weights, which :func:`stged.get.ensemble` reads.
 
     Examples
     --------
-    >>> st.tl.ensemble(adata, {"ours": "stged_proportions", "RCTD": st.io.read_proportions("rctd.csv"), "CARD": card})
-    >>> adata.uns["stged_ensemble"]["weights"]
+    >>> st.tl.ensemble(adata, {"ours": "own", "RCTD": st.io.read_proportions("rctd.csv"), "CARD": card})
+    >>> st.get.ensemble(adata)
     """
     check_key(key_added)
     values, names, cell_types = read_estimates(read_table(data, table_key), estimates, rename)

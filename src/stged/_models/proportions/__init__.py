@@ -2,5 +2,6 @@
 
 from .fit import SAMPLE_SIZE, fit_proportions
 from .model import ProportionModel
+from .panels import panel_groups
 
-__all__ = ["SAMPLE_SIZE", "ProportionModel", "fit_proportions"]
+__all__ = ["SAMPLE_SIZE", "ProportionModel", "fit_proportions", "panel_groups"]

@@ -21,7 +21,6 @@ PRIOR_COUNTS, PRIOR_SHARE = 4.0, 0.35  # the reference weighs this many counts, 
 REFERENCE_SAY = 0.35  # of its cell numbers, in how common a type is taken to be
 LEEWAY = 1.5  # the factor by which the prior's view of how common a type is may differ from the totals'
 SLIDE_PRIOR = 20.0  # in counts per gene
-SURE_COUNTS, FEWEST_FILLED = 20, 3
 
 
 def fit_proportions(
@@ -32,21 +31,8 @@ def fit_proportions(
     ``summed`` is the reference's counts (types x the spots' genes, zero where it lacks one), from ``n_cells`` cells.
     """
     depths = spots.spot_totals()
-    totals = np.array([spots[libraries == code].gene_totals() for code in np.unique(libraries)])
-    start = _start(totals.sum(0) * _measured_on_all(totals, summed), depths, summed, n_cells)
+    start = _start(spots.gene_totals(), depths, summed, n_cells)
     return _refine(start, spots.dense(start.genes), depths, libraries, n_cells[start.types], n_jobs)
-
-
-def _measured_on_all(totals: np.ndarray, summed: np.ndarray) -> np.ndarray:
-    """Mark the genes that no slide (a row of ``totals``) has as filled-in zeros, such as an outer join leaves.
-
-    A slide has such zeros if it lacks genes of which it would have many counts, whichever types it holds.
-    """
-    if len(totals) == 1:
-        return np.ones(totals.shape[1], bool)
-    profiles = reference_profiles(summed[summed.any(1)], PSEUDOCOUNT, BLEND)
-    least = totals.sum(1, keepdims=True) * unit(totals).max(0) * profiles.min(0) / profiles.max(0) * summed.any(0)
-    return totals[((totals == 0) & (least > SURE_COUNTS)).sum(1) >= FEWEST_FILLED].all(0)
 
 
 def _start(totals: np.ndarray, depths: np.ndarray, summed: np.ndarray, n_cells: np.ndarray) -> ProportionModel:

@@ -1,7 +1,6 @@
 """What the spots of a data set share, and the estimate for any one spot that follows from it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -78,12 +77,6 @@ class ProportionModel:
         amounts = np.stack([depths * (1 - own), depths * own, pull], 1).astype(np.float32)
         signatures = self.signatures * slide.factors
         return counts, slide.ambient, amounts, signatures, signatures * self.weights, self.companions
-
-    def details(self) -> dict[str, Any]:
-        """Summarize the fit for ``uns``. Ambient counts are in the order of the slides' codes."""
-        levels = np.zeros(max(self.slides) + 1)
-        levels[list(self.slides)] = [slide.level for slide in self.slides.values()]
-        return {"n_genes": len(self.genes), "ambient_counts": levels}
 
 
 def cell_fractions(amounts: np.ndarray, relative_depths: np.ndarray) -> np.ndarray:

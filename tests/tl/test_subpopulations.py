@@ -133,3 +133,30 @@ def test_too_little_data_is_refused(fitted, tool):
 def test_bad_options_are_named(fitted, option):
     with pytest.raises(ValueError, match=next(iter(option))):
         st.tl.subpopulations(fitted, TUMOR, **option)
+
+
+def two_types(n_spots, depth, state=1.0):
+    """Poisson counts of two types whose few top genes hold most counts. ``state`` scales 20 of the first's."""
+    rng = np.random.default_rng(0)
+    profiles = rng.lognormal(0, 2, (2, 600))
+    profiles /= profiles.sum(1, keepdims=True)
+    shares, xy = rng.dirichlet([5, 5], n_spots), rng.random((n_spots, 2))
+    means, top = shares @ profiles, np.argsort(-profiles[0])[:20]
+    means[:, top] += np.outer(shares[:, 0] * (xy[:, 0] > 0.5) * (state - 1), profiles[0, top])
+    spots = ad.AnnData(rng.poisson(means * depth * rng.lognormal(0, 0.3, (n_spots, 1))), obsm={"spatial": xy})
+    st.tl.deconvolve(spots, proportions=shares, cell_types=["a", "b"])
+    return spots
+
+
+def test_many_shallow_spots_of_noise_have_no_component():
+    spots = two_types(5000, 200)
+    for name in "ab":
+        st.tl.subpopulations(spots, name)
+        assert spots.uns["stged"]["results"]["subpopulations"][name]["params"]["n_components"] == 0
+
+
+def test_a_state_that_changes_a_types_total_survives_exact_proportions():
+    spots = two_types(1000, 20000, state=3)
+    st.tl.subpopulations(spots, "a")
+    rows = st.get.expression(spots, "a")
+    assert adjusted_rand_score(rows.obs["subpopulation"], rows.obsm["spatial"][:, 0] > 0.5) > 0.8

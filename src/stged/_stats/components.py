@@ -56,6 +56,20 @@ def _leading_axes(matrix: np.ndarray, n_axes: int, rng: np.random.Generator) -> 
     return spread, axes.T
 
 
+def _shrinkage(matrix: np.ndarray, removed: np.ndarray) -> np.ndarray:
+    """Find the factor by which projecting out the orthonormal ``removed`` has changed the size of each column.
+
+    With P that projection, unrelated columns of energies v come out with (P * P) v. In shallow spots a few genes hold
+    most of the energy, so v has to be solved for and cannot be taken as even.
+    """
+    observed, kept = _energy(matrix).astype(float) + 1e-20, 1 - 2 * _energy(removed.T)
+    before = observed
+    for _ in range(50):
+        spread = np.einsum("ga,ga->g", removed @ (removed.T * before @ removed), removed)
+        before = before * observed / np.maximum(kept * before + spread, 1e-30)
+    return np.sqrt(np.clip(observed / before, 0.05, 20)).astype(np.float32)
+
+
 def _noise_level(
     matrix: np.ndarray, basis: np.ndarray, removed: np.ndarray, averaging: sp.csr_matrix, rng: np.random.Generator
 ) -> float:
@@ -64,8 +78,7 @@ def _noise_level(
     Random signs destroy every correlation and keep each entry's size, so the null is as uneven as the data.
     """
     # Removing ``basis`` shrank the rows, and removing the axes the columns. The null goes through the same.
-    rows, columns = (np.sqrt(np.maximum(1 - _energy(side.T), 0.05)) for side in (basis, removed))
-    restored = matrix / rows[:, None] / columns
+    restored = matrix / np.sqrt(np.maximum(1 - _energy(basis.T), 0.05))[:, None] / _shrinkage(matrix, removed)
     largest = []
     for _ in range(int(np.clip(_NULL_ENTRIES / matrix.size, 2, 12))):
         null = restored * (2 * rng.integers(0, 2, matrix.shape, np.int8) - 1)

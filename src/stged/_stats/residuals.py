@@ -155,7 +155,9 @@ def _expressed_genes(rows: Rows, totals: np.ndarray) -> np.ndarray:
 def _design(data: TypeInSpots, weights: np.ndarray, sample: np.ndarray) -> np.ndarray:
     """Return the weighted covariates of all spots, combined so that they are orthonormal on the sample."""
     slides = np.eye(data.slides.max() + 1)[data.slides]
-    sizes = np.log1p(np.column_stack([data.amounts[:, data.own], data.amounts.sum(1)]))
+    # Not the type's own counts: beside an exact proportion, they would measure its state and take it out.
+    depths = data.amounts.sum(1)
+    sizes = np.log1p(np.column_stack([data.proportions[:, data.own] * depths, depths]))
     sizes -= sizes.mean(0)
     mix = np.hstack([data.proportions, np.sqrt(data.proportions)])
     mix -= mix.mean(0)

@@ -27,7 +27,7 @@ def ambient_level(
     """
     if len(counts) < FEWEST_SPOTS:
         return 0.0
-    order = np.argsort(depths, kind="stable")
+    order = np.lexsort((counts @ np.sqrt(np.arange(counts.shape[1])), depths))  # ties must not go by the spots' order
     shallow, deep = _spread(order[: len(order) // 3], 192), _spread(order[len(order) // 2 :], 96)
     mean, profiles = unit(shares.mean(0) @ signatures), unit(shares[deep] @ signatures)
     weighted, totals = counts[shallow] * weights, counts[shallow].sum(1, keepdims=True)

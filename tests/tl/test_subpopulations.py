@@ -156,7 +156,7 @@ def test_many_shallow_spots_of_noise_have_no_component():
 
 
 def test_a_state_that_changes_a_types_total_survives_exact_proportions():
-    spots = two_types(1000, 20000, state=3)
+    spots = two_types(1000, 2000, state=2)
     st.tl.subpopulations(spots, "a")
     rows = st.get.expression(spots, "a")
     assert adjusted_rand_score(rows.obs["subpopulation"], rows.obsm["spatial"][:, 0] > 0.5) > 0.8

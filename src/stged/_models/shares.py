@@ -40,3 +40,11 @@ def influence(profiles: np.ndarray, shares: np.ndarray) -> np.ndarray:
     mean = unit(shares.sum(0)) @ profiles + 1e-30
     contrast = profiles / mean - 1
     return np.maximum(contrast, 0) / ((contrast**2 @ mean)[:, None] + 1e-12)
+
+
+def as_rna_shares(proportions: np.ndarray, fitted: np.ndarray) -> np.ndarray:
+    """Give each type the one size at which its proportions add up to its ``fitted`` shares of the spots' RNA."""
+    sizes = np.ones(proportions.shape[1])
+    for _ in range(20):
+        sizes *= (fitted.sum(0) + 1) / (unit(proportions * sizes).sum(0) + 1)
+    return unit(proportions * sizes)

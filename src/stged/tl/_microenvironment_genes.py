@@ -11,6 +11,7 @@ from .._inputs.raw_counts import read_raw_counts
 from .._inputs.table import Data, writable
 from .._logging import info, listed, warn
 from .._models.counts import Section
+from .._models.shares import as_rna_shares, unit
 from .._parallel import thread_count
 from .._stats.microenvironment import REQUIREMENT, count_test, elastic_net_screen
 from .._store import Fit, Result, read_fit, write_results
@@ -112,7 +113,10 @@ def _test_counts(
     fit: Fit, layer: str | None, slides: np.ndarray, fdr: float, rng: np.random.Generator, n_jobs: int | None
 ) -> dict[str, pd.DataFrame | None]:
     counts, names = read_raw_counts(fit, layer), fit.cell_types
-    section = Section(fit.proportions.to_numpy(float), fit.present, fit.spot_totals.to_numpy(), slides, fit.graph)
+    shares = fit.proportions.to_numpy(float)
+    if fit.has_counts:
+        shares = as_rna_shares(shares, unit(fit.total_counts.to_numpy() + fit.unreported))
+    section = Section(shares, fit.present, fit.spot_totals.to_numpy(), slides, fit.graph)
     reference = np.zeros((len(names), counts.shape[1])) if fit.reference is None else fit.reference.to_numpy(float).T
     table, unconfirmed = count_test(counts, section, reference, rng, n_jobs)
     if unconfirmed:

@@ -66,8 +66,8 @@ def _shrinkage(matrix: np.ndarray, removed: np.ndarray) -> np.ndarray:
     before = observed
     for _ in range(50):
         spread = np.einsum("ga,ga->g", removed @ (removed.T * before @ removed), removed)
-        before = before * observed / np.maximum(kept * before + spread, 1e-30)
-    return np.sqrt(np.clip(observed / before, 0.05, 20)).astype(np.float32)
+        before = observed / np.clip(kept + spread / before, 0.05, 20)
+    return np.sqrt(observed / before).astype(np.float32)
 
 
 def _noise_level(

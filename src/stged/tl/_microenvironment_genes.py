@@ -114,7 +114,7 @@ def _test_counts(
 ) -> dict[str, pd.DataFrame | None]:
     counts, names = read_raw_counts(fit, layer), fit.cell_types
     shares = fit.proportions.to_numpy(float)
-    if fit.has_counts:
+    if fit.has_counts and fit.reference is not None:  # without one, fitted sizes put effects in the wrong host
         shares = as_rna_shares(shares, unit(fit.total_counts.to_numpy() + fit.unreported))
     section = Section(shares, fit.present, fit.spot_totals.to_numpy(), slides, fit.graph)
     reference = np.zeros((len(names), counts.shape[1])) if fit.reference is None else fit.reference.to_numpy(float).T

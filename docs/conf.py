@@ -10,6 +10,8 @@ if data := os.environ.get("STGED_TEST_DATA"):  # the tutorials then run without 
 
     _cache = tempfile.TemporaryDirectory()
     os.environ["STGED_CACHE"] = fill_cache(data, _cache.name)
+elif not os.environ.get("STGED_CACHE"):  # a build downloads only where it is told where to
+    nb_execution_excludepatterns = ["*pancreatic_tumor*"]
 
 project = "stged"
 author = "The stged developers"

@@ -28,3 +28,4 @@ jobs:
       - run: bash .ci/run
         env:
           STGED_PYTHONS: ${{ matrix.python }}
+          STGED_CACHE: ${{ runner.temp }}/stged

@@ -37,10 +37,12 @@ def warn(message: str) -> None:
 @contextlib.contextmanager
 def each_warning_once() -> Iterator[None]:
     """Hold warnings back until the end, and drop their repeats. Also a decorator."""
-    with warnings.catch_warnings(record=True) as caught:
-        yield
-    for warning in {str(warning.message): warning for warning in caught}.values():
-        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            yield
+    finally:
+        for warning in {str(warning.message): warning for warning in caught}.values():
+            warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
 
 
 def progress(steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:

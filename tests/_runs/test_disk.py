@@ -146,6 +146,7 @@ def test_one_type_is_read_alone_and_results_are_saved_in_place(cohort, tmp_path)
     st.tl.subpopulations(result, "Tumor cells")
     result.write_zarr(path)
     again = st.io.open_result(path)
+    assert_same_fit(again, expected)
     again.write_zarr(tmp_path / "new.zarr")
     assert_same_fit(ad.read_zarr(tmp_path / "new.zarr"), expected)
     assert st.get.expression(again, "Tumor cells").obs["subpopulation"].notna().all()
@@ -225,7 +226,8 @@ def test_a_layer_that_was_saved_and_deleted_leaves_the_store(cohort, result, tmp
     result.layers["extra"] = cohort[0].X
     result.write_zarr(tmp_path / "out.zarr")
     del result.layers["extra"]
-    result.write_zarr(tmp_path / "out.zarr")
+    for _ in range(2):
+        result.write_zarr(tmp_path / "out.zarr")
     assert "extra" not in ad.read_zarr(tmp_path / "out.zarr").layers
 
 

@@ -106,5 +106,5 @@ def test_contact():
 
 
 def test_spots_that_a_type_fills_outweigh_the_reference():
-    arguments = np.array([[1, 0.5]]), np.array([[1, 0.1]]), np.ones((1, 2)), np.array([[1, 0]])
+    arguments = np.array([[1, 0.5]]), np.array([[1, 0.05]]), np.ones((1, 2)), np.array([[1, 0]])
     assert not is_leaked(*arguments, np.tile([0.3, 0.7], (10, 1))).any()

@@ -77,3 +77,10 @@ def test_types_are_scored_however_the_reference_spells_them():
     expected = st.evaluate.compare(spots, reference, truth, **options)
     reference.obs["cell_type"] = reference.obs["cell_type"].cat.rename_categories(str.upper)
     pd.testing.assert_frame_equal(st.evaluate.compare(spots, reference, truth, **options), expected)
+
+
+def test_warnings_are_not_lost_when_the_comparison_fails():
+    spots, reference, truth = st.datasets.simulated(n_spots=50, n_genes=320, return_truth=True)
+    reference = reference[~reference.obs["cell_type"].duplicated()].copy()
+    with pytest.warns(UserWarning, match="signatures are weak"), pytest.raises(KeyError, match="gene_symbols"):
+        st.evaluate.compare(spots, reference, truth, cell_type_key="cell_type", gene_symbols="absent")

@@ -91,8 +91,7 @@ def _variable_genes(states: States, n_genes: int) -> tuple[pd.DataFrame, np.ndar
     effects = components.T @ residuals.matrix
     unexplained = np.maximum(n_spots - (effects**2).sum(0), 1e-3 * n_spots) * (residuals.scale > 0)
     # A gene's own noise is part of the components, and must not count as agreement with them.
-    others = effects - probes.T * unexplained
-    squares = _without(others, residuals.amount_errors()) ** 2
+    squares = _without(effects - probes.T * unexplained, residuals.amount_errors()) ** 2
     own, foreign = squares[n_foreign:].sum(0), squares[:n_foreign].sum(0)
     # A few stray counts in the spots where a component is extreme would otherwise pass for agreement.
     observed = (components**2).T @ (residuals.matrix - components @ effects) ** 2

@@ -13,7 +13,8 @@ from scipy.special import ndtr
 from .._parallel import pieces
 
 CELL_DEPTH = 0.15  # counts per gene: 3,000 for a whole transcriptome
-_FEWEST_POOLS = _FEWEST_FILLED = 10
+_FEWEST_POOLS = 10
+_FEWEST_FILLED = 10  # spots that are mostly one type
 _SPOTS_PER_PIECE = 2048
 _DETECTED = 0.5  # counts; fewer round to none
 _FAINT, _PATCHY = 0.25, 0.5  # of a type's rows; a faint gene has no trimean unless they are pooled

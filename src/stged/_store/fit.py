@@ -119,7 +119,7 @@ class Fit:
         """Genes x types: the share of a gene's counts that a type accounts for in the spots that hold it."""
         return self._by_type("varm", "count_share")
 
-    @property
+    @cached_property
     def reference(self) -> pd.DataFrame | None:
         """Genes x types: the reference's summed counts, if the fit had one."""
         return self._by_type("varm", "reference") if f"{self.key}_reference" in self.adata.varm else None

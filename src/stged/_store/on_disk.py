@@ -87,7 +87,7 @@ def update_table(root: Path, folder: Path, elements: Mapping[str, Any], remove: 
         for name in elements:
             swap_in(scratch / name, folder / name)
     for name in remove:
-        shutil.rmtree(folder / name, ignore_errors=True)
+        shutil.rmtree(folder / name)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata|Object at .* is not recognized")
         for store in dict.fromkeys([folder, root]):

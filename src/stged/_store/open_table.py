@@ -14,7 +14,7 @@ from .on_disk import ANNOTATIONS, annotations, matrices, open_group, table_folde
 _CHUNK_ENTRIES = 2**24
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Origin:
     root: Path
     folder: Path  # the table's: in a SpatialData store, not the root
@@ -75,7 +75,7 @@ class OpenTable(AnnData):
 
             TableModel().validate(self)  # a name that SpatialData refuses would make the whole store unreadable
         update_table(origin.root, origin.folder, annotations(self) | changed, remove=origin.saved - now.keys())
-        origin.saved.update(now)
+        origin.saved = set(now)
         return None
 
 

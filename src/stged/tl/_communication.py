@@ -221,11 +221,11 @@ def _test_mixed_spots(
     layer: str | None,
 ) -> np.ndarray:
     """Genes x all types: whether a gene rises with a type's share. The count model's types add up to the spots."""
-    shares, profiles = fit.proportions.to_numpy(float), mean_profiles(fit)
+    shares = fit.proportions.to_numpy(float)
     if fit.has_counts:
         to_spots = sp.identity(len(slides), np.float32, "csc")
         summed = sum(to_spots[:, fit.spots(name)].tocsr() @ counts for name, (counts, _) in rows.items())
-        counts = with_unreported(summed, fit.total_counts.to_numpy(), fit.unreported, profiles[genes])
+        counts = with_unreported(summed, fit.total_counts.to_numpy(), fit.unreported, mean_profiles(fit)[genes])
     else:
         counts = read_raw_counts(fit, layer)[:, genes]
     totals = fit.spot_totals.to_numpy() * fit.present.any(1)

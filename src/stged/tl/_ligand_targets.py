@@ -102,8 +102,9 @@ def ligand_targets(
     expressed, own = _expression(fit, [sender, receiver], columns, min_cpm)
     receptors = _receptors(pairs, own[sender], own[receiver])
     ligands = [name for name in prior.columns if symbol_key(name) in receptors]
-    is_target = prior.index.map(symbol_key).isin([symbol_key(name) for name in responding])
-    scored = is_target | prior.index.map(symbol_key).isin(expressed[receiver])
+    targets = prior.index.map(symbol_key)
+    is_target = targets.isin([symbol_key(name) for name in responding])
+    scored = is_target | targets.isin(expressed[receiver])
     if genes is not None and responding and not is_target.any():
         raise ValueError(f"None of genes ({listed(responding, 3)}) is a target in prior ({listed(prior.index, 3)}).")
     if is_target.any() and is_target[scored].all():
